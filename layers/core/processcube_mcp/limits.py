@@ -24,6 +24,8 @@ PAGE_CHARACTERS = 40_000
 PICTURE_CHARACTERS = 1_000_000
 # The gateway gives up after 30 s and Lambda after 28 s.
 REQUEST_SECONDS = 25.0
+# So far may a time that the engine gives lie before ours, as when its clock is behind.
+CLOCK_SLACK_SECONDS = 5
 
 NOTE_CHARACTERS = 2_000
 NOTES_PER_TASK = 50

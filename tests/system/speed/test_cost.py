@@ -50,7 +50,7 @@ def test_a_deployment_that_the_catalogue_lacks_costs_only_its_own_tasks(stack, t
 
 @pytest.mark.parametrize("files", [0, 40], ids=["more cases than files", "fewer"])
 def test_with_many_files_a_burst_of_starts_costs_no_tasks(make_stack, traffic, monkeypatch, files):
-    monkeypatch.setattr(changes, "CLOCK_MARGIN", 0)
+    monkeypatch.setattr(changes, "CLOCK_SLACK_SECONDS", 0)
     more = [diagram(f"More{number}", user_task("Check", lane="store")) for number in range(files)]
     stack = make_stack(*crowds.DIAGRAMS, *MANY_FILES, *more, wrap_engine=traffic.around)
     stack.engine.fill("Stock", 55 if files else 1_000)

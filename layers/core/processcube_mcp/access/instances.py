@@ -23,6 +23,7 @@ from processcube_mcp.forms import masked
 from processcube_mcp.forms.masking import with_copied_keys
 from processcube_mcp.json_values import Json, as_json
 from processcube_mcp.language import quote, say
+from processcube_mcp.limits import CLOCK_SLACK_SECONDS
 
 
 class OwnData(NamedTuple):
@@ -172,7 +173,8 @@ class Instances:
             return False
         # A boundary event that does not interrupt goes on waiting, so any new step may be its doing.
         others = await self._engine.steps_of(step.instance_id) if step.is_boundary_event else []
-        later = (each for each in others if not each.started_at or each.started_at.timestamp() > since - 2)
+        earliest = since - CLOCK_SLACK_SECONDS
+        later = (each for each in others if not each.started_at or each.started_at.timestamp() > earliest)
         return all(each.id == step_id or each.previous_id not in (None, step_id) for each in later)
 
     async def has_ended(self, step_id: str) -> bool:

@@ -12,11 +12,10 @@ from processcube_mcp.access.people import People
 from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.models import Instance
 from processcube_mcp.engine.paging import everything
+from processcube_mcp.limits import CLOCK_SLACK_SECONDS
 from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, fingerprint
 from processcube_mcp.records.cases import CaseRecords
 
-# So far may the engine's clock be behind ours.
-CLOCK_SLACK_SECONDS = 5
 # Among the instances that a start may have made, this stands for none at all.
 NO_INSTANCE = ""
 # What the engine calls whoever has its root token.

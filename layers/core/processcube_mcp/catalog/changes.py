@@ -7,13 +7,12 @@ from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.models import DeployedDefinition, Instance
 from processcube_mcp.errors import ToolError
+from processcube_mcp.limits import CLOCK_SLACK_SECONDS
 
 # Up to so many files are listed and compared, and so many new ones.
 CHECKED_DEFINITIONS = 25
 # With more, the cases that have begun since are looked at, unless those are more than the files.
 RECENT_CASES = 50
-# Seconds by which the engine's clock may be behind, or it may be late in storing a case.
-CLOCK_MARGIN = 5
 
 
 async def changed_processes(catalog: Catalog, engine: Engine) -> set[str] | None:
@@ -33,7 +32,7 @@ async def changed_processes(catalog: Catalog, engine: Engine) -> set[str] | None
 
 async def _with_new_cases(catalog: Catalog, engine: Engine) -> set[str] | None:
     """A case of a new version has begun, or been retried, since the catalogue was checked."""
-    since = datetime.fromtimestamp(catalog.checked_at - CLOCK_MARGIN, UTC)
+    since = datetime.fromtimestamp(catalog.checked_at - CLOCK_SLACK_SECONDS, UTC)
     recent = engine.instances(state="running", updated_after=since)
     page = await recent(0, RECENT_CASES)
     if not page.last and len(page.items) < (page.total or 0) <= len(catalog.sources):

@@ -36,13 +36,11 @@ from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, Evidence,
 from processcube_mcp.shared_requests import all_settled
 from processcube_mcp.telemetry import log_failure
 from processcube_mcp.tools.base import Arguments, Inconclusive, Session, Write
+from processcube_mcp.tools.lock import PAUSE_SECONDS, Lock
 
 # No request lasts longer, so an older attempt is no longer under way.
 REQUEST_LIFE_SECONDS = 30
 WAIT_FOR_RIVAL_SECONDS = 5.0
-PAUSE_SECONDS = 0.1
-# An unanswered write keeps its lock for as long as it may still arrive. Expiry is rounded down to a second.
-LOCK_SECONDS = SETTLED_SECONDS + 1
 # Long enough for any client's retries, short enough that tomorrow's equal order is a new one.
 WINDOW_SECONDS = 10 * 60
 # An attempt that stays "sent" may have been reported as done, and its caller may order the same tomorrow.
@@ -140,7 +138,7 @@ class Claim:
             self._add_siblings(session.openai_request)
             self._take_number(0)
         self._may_hold_record = False
-        self._lock: Attempt | None = None
+        self._lock = Lock(self._attempts)
         self._unstored: Attempt | None = None
         self._prepared: _Prepared | None = None
         # The attempt that may or may not have happened: this call's, or the one that it repeats.
@@ -157,13 +155,13 @@ class Claim:
         # Where nothing comes between, the claim is the record of sending, which saves a round trip.
         is_free = send_next and not self._write.precondition_error
         if is_free and self._rules.lock_key:
-            is_free = await self._take_lock(self._rules.lock_key)
+            is_free = await self._lock.take(self._rules.lock_key, self._mine)
         stage: Stage = "sent" if is_free else "claimed"
         while self._write.precondition_error or not await self._save(stage, self._write):
-            if self._lock:
+            if self._lock.may_be_held:
                 # The earlier attempt may be waiting for it.
                 await self._undo_prepare()
-                await self._unlock()
+                await self._lock.free()
                 stage = "claimed"
             if earlier := await self._attempts.get(self._mine.key):
                 if self._number is not None and self._is_sibling(earlier):
@@ -180,7 +178,7 @@ class Claim:
         self._write = write
         if not (self._prepared and self._prepared.write is write and self._mine.stage == "sent"):
             if write.idempotency.lock_key:
-                await self._wait_for_lock(write.idempotency.lock_key)
+                await self._lock.wait_for(write.idempotency.lock_key, self._mine, WAIT_FOR_RIVAL_SECONDS)
             if not await self._save("sent", write):
                 raise _under_way()
         assert self._prepared
@@ -206,7 +204,7 @@ class Claim:
     async def store_completion(self) -> None:
         if (done := self._unstored) and done.key:
             copies = [replace(done, key=self._copy_key)] if self._copy_key else []
-            unlocking = [self._unlock()] if self._write.idempotency.unlocks_once_done else []
+            unlocking = [self._lock.free()] if self._write.idempotency.unlocks_once_done else []
             await asyncio.gather(*map(self._store, (done, *copies)), *unlocking)
 
     async def mark_lost(self) -> None:
@@ -223,7 +221,7 @@ class Claim:
             self._give_back_number()
         if changed_something and self._may_hold_record and self._mine.stage == "sent":
             self.pending = self.pending or self._mine
-        if not (self.pending or self._may_hold_record or self._lock or self._prepared):
+        if not (self.pending or self._may_hold_record or self._lock.may_be_held or self._prepared):
             return
         try:
             async with self._session.deadline.plus(CLEAN_UP_SECONDS).timeout():
@@ -237,7 +235,7 @@ class Claim:
         if self._may_hold_record:
             await self._attempts.free(self._mine)
         # A record that stays looks like a lost write, which can be settled only if others were kept out.
-        await self._unlock()
+        await self._lock.free()
 
     def _take_number(self, lowest: int) -> None:
         self._give_back_number()
@@ -346,31 +344,6 @@ class Claim:
         if attempt.stage == "done" or not self._rules.made_of:
             return attempt.age + ttl
         return max(ttl, LONG_WINDOW_SECONDS if attempt.stage == "lost" else UNRECORDED_SECONDS)
-
-    async def _take_lock(self, key: str) -> bool:
-        # It stays set if the reply is lost: the lock may be there.
-        self._lock = replace(self._mine, key=key, stage="claimed", at=time.time())
-        if not await self._attempts.save(self._lock, LOCK_SECONDS):
-            self._lock = None
-        return bool(self._lock)
-
-    async def _wait_for_lock(self, key: str) -> None:
-        give_up = time.monotonic() + WAIT_FOR_RIVAL_SECONDS
-        while not await self._take_lock(key):
-            if time.monotonic() > give_up:
-                raise ToolError(
-                    say(
-                        "Ein anderer Auftrag dazu läuft gerade. Nichts wurde gesendet. "
-                        "In einer Minute erneut versuchen.",
-                        "Another request for this is under way. Nothing was sent. Try again in a minute.",
-                    )
-                )
-            await asyncio.sleep(PAUSE_SECONDS)
-
-    async def _unlock(self) -> None:
-        if self._lock:
-            await self._attempts.free(self._lock)
-            self._lock = None
 
 
 def _call_key(call: str) -> str:
