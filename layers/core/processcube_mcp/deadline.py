@@ -29,7 +29,11 @@ class Deadline:
     @classmethod
     def start(cls) -> None:
         """Begins the current request's time."""
-        REQUEST_DEADLINE.set(cls(asyncio.get_running_loop().time() + limits.REQUEST_SECONDS))
+        REQUEST_DEADLINE.set(cls.after(limits.REQUEST_SECONDS))
+
+    @classmethod
+    def after(cls, seconds: float) -> "Deadline":
+        return cls(asyncio.get_running_loop().time() + seconds)
 
     def plus(self, seconds: float) -> "Deadline":
         return Deadline(self.at + seconds)

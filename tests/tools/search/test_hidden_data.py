@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from processcube_mcp import limits
-from processcube_mcp.access import history, search, task_queries
-from processcube_mcp.engine.search_probe import SearchProbe
+from processcube_mcp.access import history, search, task_queries, text_search
+from processcube_mcp.engine.transport import Transport
 from processcube_mcp_local.engine import Quirks
 from tests.support.diagrams import diagram, field, script, user_task
 
@@ -74,6 +74,7 @@ def answers(user):
 def test_answers_depend_on_visible_data_alone(make_stack, monkeypatch, seed, is_history_long):
     if is_history_long:
         monkeypatch.setattr(task_queries, "ENDED_PER_PAGE", 4)
+        monkeypatch.setattr(text_search, "SUBJECTS_PER_PAGE", 4)
     without, with_secrets = (answers(office(make_stack, seed, n).user("c", "clerk")) for n in (0, seed + 1))
     assert without == with_secrets
     assert any("Older cases" in each for each in without) == is_history_long
@@ -82,9 +83,10 @@ def test_answers_depend_on_visible_data_alone(make_stack, monkeypatch, seed, is_
 
 def test_in_a_long_history_an_old_case_is_found_in_one_call(make_stack, monkeypatch):
     monkeypatch.setattr(task_queries, "ENDED_PER_PAGE", 4)
+    monkeypatch.setattr(text_search, "SUBJECTS_PER_PAGE", 4)
     stack = make_stack(*DIAGRAMS)
     payloads = [("Direct", {"shown": "RE-101"}), ("Hidden", {"reversed": "202-ER", "title": "RE-303"})]
-    for days, (process, payload) in enumerate([*payloads, *[("Direct", {"shown": "other"})] * 12], -20):
+    for days, (process, payload) in enumerate([*payloads, *[("Hidden", {"reversed": "x"})] * 12], -20):
         at = datetime.now(UTC) + timedelta(days=days)
         (task,) = stack.engine.tasks(processInstanceId=stack.engine.start(process, payload, at=at))
         stack.engine.finish(task["flowNodeInstanceId"], {}, at=at)
@@ -127,23 +129,39 @@ def crowded(make_stack, policy=""):
     return stack
 
 
+def never_answer(monkeypatch, in_query):
+    read = Transport.read_sized
+
+    def read_or_wait(self, path, *more):
+        return asyncio.Event().wait() if in_query in path else read(self, path, *more)
+
+    monkeypatch.setattr(Transport, "read_sized", read_or_wait)
+
+
+SUBJECT = '[processes.Sick]\nsubject = "{n}"'
+
+
 @pytest.mark.parametrize("lane", ["staff", "clerk", "operator"])
-def test_however_many_hidden_payloads_hold_a_word_the_search_does_not_stop_early(
+def test_a_word_in_more_hidden_payloads_than_there_is_time_to_read_is_like_one_in_none(
     make_stack, monkeypatch, lane
 ):
-    user = crowded(make_stack, '[processes.Sick]\nsubject = "{n}"').user("u", lane)
+    user = crowded(make_stack, SUBJECT).user("u", lane)
+    monkeypatch.setattr(text_search, "SUBJECTS_PER_PAGE", 50)
     monkeypatch.setattr(search, "SEARCH_SECONDS", 0)
     monkeypatch.setattr(search, "COUNT_SECONDS", 0)
+    assert len(user.do("query-process-instances", text="K0x")["processInstances"]) == (lane != "staff")
+    never_answer(monkeypatch, "burnout")
+    monkeypatch.setattr(search, "TOKEN_SECONDS", 0.3)
     for asked in ({"limit": 1}, {"sum": "n"}):
         hidden, absent = (user.do("query-process-instances", text=t, **asked) for t in ("burnout", "burnoff"))
-        assert hidden == absent and hidden["total"] == 0
-    assert user.do("query-process-instances", text="K0x")["total"] == (lane != "staff")
+        assert hidden == absent and "total" not in hidden
 
 
+@pytest.mark.parametrize("policy", ["", SUBJECT])
 @pytest.mark.parametrize("lane", ["staff", "clerk", "operator"])
-def test_the_engine_is_not_asked_to_search_payloads_of_which_the_caller_sees_nothing(make_stack, lane):
-    stack = crowded(make_stack)
-    stack.user("u", lane).do("query-process-instances", text="burnout")
+def test_an_answer_that_leaves_no_case_out_never_has_the_engine_search_payloads(make_stack, lane, policy):
+    stack = crowded(make_stack, policy)
+    assert stack.user("u", lane).do("query-process-instances", text="burnout")["total"] == 0
     assert stack.engine.requests and not any("burnout" in str(each) for each in stack.engine.requests)
 
 
@@ -162,9 +180,10 @@ def test_no_steps_are_read_of_cases_that_hold_the_word_only_in_hidden_data(make_
     stack = make_stack(DIAGRAMS[1])
     user = stack.user("u", "post", "clerk")
     ids = [stack.engine.start("Hidden", {"reversed": "x", "why": "burnout"}) for _ in range(3)]
+    monkeypatch.setattr(text_search, "SUBJECTS_PER_PAGE", 2)
+    monkeypatch.setattr(search, "SEARCH_SECONDS", 0)
     if why == "many own cases":
         monkeypatch.setattr(history, "OWN_PER_PAGE", 50)
-        monkeypatch.setattr(search, "SEARCH_SECONDS", 0)
         for _ in range(60):
             stack.engine.start("Hidden", {"reversed": "x"}, owner_id="u")
     else:
@@ -181,5 +200,5 @@ def test_a_search_that_runs_out_of_time_says_how_to_narrow_it(make_stack, monkey
     user = make_stack(DIAGRAMS[1]).user("u", "clerk")
     user.do("whoami")
     monkeypatch.setattr(limits, "REQUEST_SECONDS", 2)
-    monkeypatch.setattr(SearchProbe, "finds", lambda *_: asyncio.Event().wait())
+    never_answer(monkeypatch, "ownerId")
     assert "Narrow it with processModelId" in user.refused("query-process-instances", text="burnout")

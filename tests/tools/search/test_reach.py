@@ -2,7 +2,8 @@
 
 import pytest
 
-from processcube_mcp.access import text_search
+from processcube_mcp.access import search, text_search
+from processcube_mcp_local.engine import Quirks
 from tests.support.diagrams import call_activity, diagram, field, script, user_task
 
 HIDE = script("Hide", "return {};", lane="hr")
@@ -88,6 +89,46 @@ def test_a_case_is_found_by_a_task_without_a_lane_that_the_diagram_no_longer_has
     assert found(stack.user("u"), "Meier") == [case]
 
 
+@pytest.mark.parametrize("quirks", [Quirks(), Quirks(total_count="page")])
+@pytest.mark.parametrize("old", ["Old", "Review"])
+def test_a_case_is_found_that_ended_before_its_process_had_lanes(make_stack, old, quirks):
+    stack = make_stack(diagram("P", user_task(old)), diagram("Q", CHECK, start_lane="post"), quirks=quirks)
+    finish(stack, case := stack.engine.start("P", {"to": "Meier"}))
+    stack.engine.deploy(diagram("P", CHECK, user_task("Review", lane="hr"), start_lane="post"))
+    for process in "PPQQ":
+        finish(stack, stack.engine.start(process, {}))
+    stack.refresh()
+    assert found(stack.user("c", "clerk"), "Meier") == [case]
+
+
+def test_other_lanes_ended_tasks_are_not_read_where_all_are_in_todays_lanes(make_stack):
+    steps = user_task("Review", lane="hr"), CHECK
+    stack = make_stack(diagram("P", *steps, start_lane="post"))
+    for _ in range(2):
+        finish(stack, stack.engine.start("P", {}))
+    redeploy(stack, diagram("P", *steps, user_task("New", lane="hr"), start_lane="post"))
+    stack.engine.requests.clear()
+    assert found(stack.user("c", "clerk"), "Meier") == []
+    ended = [each for each in map(str, stack.engine.requests) if "canceled" in each]
+    assert ended and all("flowNodeId" in each or "flowNodeLane" in each for each in ended)
+
+
+@pytest.mark.parametrize("was_known", [False, True])
+def test_a_case_is_found_by_a_label_that_another_task_of_its_version_had(make_stack, was_known):
+    def version(label):
+        review = user_task("Review", lane="hr", fields=[field("kind", "enum", values={"K2": label})])
+        return diagram("P", CHECK, review, start_lane="post")
+
+    stack = make_stack(version("Travel" if was_known else "Other"))
+    stack.engine.deploy(version("Travel"))
+    case = stack.engine.start("P", {"kind": "K2"})
+    for _ in range(1 + was_known):
+        finish(stack, case)
+    for label in ("Trips", "Journeys"):
+        redeploy(stack, version(label))
+    assert found(stack.user("c", "clerk"), "travel") == [case]
+
+
 def orders(make_stack):
     """The store has a lane only in the called process."""
     steps = user_task("Sell", lane="sales"), HIDE, call_activity("Pack", "Packing", lane="sales")
@@ -105,6 +146,19 @@ def test_a_called_process_is_found_by_its_cases_subject(make_stack, filters):
     assert store.do("query-process-instances")["processInstances"][0]["subject"] == "Auftrag Meier"
     assert found(store, "Meier", **filters) == found(store, "Auftrag Meier", **filters) == [packing]
     assert found(store, "burnout", **filters) == found(store, "Meier7", **filters) == []
+
+
+def test_a_called_process_is_found_by_the_subject_of_a_case_beyond_those_that_are_read(
+    make_stack, monkeypatch
+):
+    monkeypatch.setattr(text_search, "SUBJECTS_PER_PAGE", 2)
+    monkeypatch.setattr(search, "SEARCH_SECONDS", 0)
+    stack, packing = orders(make_stack)
+    for _ in range(4):
+        stack.engine.start("Order", {"to": "Kaya"})
+    facts = stack.user("s", "store").do("query-process-instances", text="Meier")
+    assert [row["processInstanceId"] for row in facts["processInstances"]] == [packing]
+    assert facts["olderCasesLeftOut"]
 
 
 def test_a_called_process_is_found_by_its_name_and_its_callers_task(make_stack):

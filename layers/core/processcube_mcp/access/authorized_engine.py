@@ -17,6 +17,7 @@ from processcube_mcp.access.tasks import Tasks
 from processcube_mcp.access.text_search import Text, TextSearch
 from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.catalog.versions import Versions
+from processcube_mcp.deadline import Deadline
 from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.connection import Connection
 from processcube_mcp.engine.search_probe import SearchProbe
@@ -86,9 +87,9 @@ class AuthorizedEngine:
     def case_data(self) -> CaseData:
         return CaseData(self.tasks, self.instances)
 
-    def text_search(self, text: Text, seconds: float) -> TextSearch:
+    def text_search(self, text: Text, seconds: float, tokens_until: Deadline) -> TextSearch:
         sources = self.catalog, self._engine, self.tasks, self.instances, self.case_data, self.people
-        return TextSearch(text, seconds, self.caller, *sources, self._backends.search_probe)
+        return TextSearch(text, seconds, tokens_until, self.caller, *sources, self._backends.search_probe)
 
     @cached_property
     def acts(self) -> Acts:

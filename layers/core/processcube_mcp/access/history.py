@@ -13,12 +13,12 @@ from processcube_mcp.access.case_data import Followed
 from processcube_mcp.access.cases import Cases
 from processcube_mcp.access.instances import Instances
 from processcube_mcp.access.processes import with_own_lanes
-from processcube_mcp.access.search import checked
+from processcube_mcp.access.search import checked, until
 from processcube_mcp.access.task_queries import MAX_QUERIES
 from processcube_mcp.access.text_search import Scope, TextSearch
 from processcube_mcp.catalog.entry import Entry
 from processcube_mcp.catalog.snapshot import Catalog
-from processcube_mcp.engine.client import IDS_PER_REQUEST, Engine
+from processcube_mcp.engine.client import IDS_PER_REQUEST, Engine, in_groups
 from processcube_mcp.engine.models import Instance
 from processcube_mcp.engine.paging import Page, Pages, Position, from_memory, merged, scan
 from processcube_mcp.records.attempts import SETTLED_SECONDS
@@ -170,7 +170,11 @@ class History:
             if ids
             for group in _in_filters(ids) or [[]]
         ]
-        return [*tokens, partial(from_memory, text.named.values(), size)]
+
+        def in_time(source: _Source, after: Position | None) -> Pages[Any]:
+            return until(text.tokens_until, source(after))
+
+        return [*(partial(in_time, each) for each in tokens), partial(from_memory, text.named.values(), size)]
 
     def _scope(self, wanted: InstanceFilter, with_lanes: set[str]) -> Scope:
         catalog, asked = self._catalog, wanted.process_id
@@ -219,6 +223,4 @@ class History:
 
 
 def _in_filters(ids: Collection[str]) -> list[list[str]] | None:
-    listed = sorted(ids)
-    chunks = [listed[at : at + IDS_PER_REQUEST] for at in range(0, len(listed), IDS_PER_REQUEST)]
-    return chunks if len(chunks) <= MAX_QUERIES else None
+    return groups if len(groups := in_groups(ids)) <= MAX_QUERIES else None

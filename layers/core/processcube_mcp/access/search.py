@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from processcube_mcp.access.cases import Cases
+from processcube_mcp.deadline import Deadline
 from processcube_mcp.engine.paging import MAX_PAGE_SIZE, Page, Pages
 
 Item = TypeVar("Item")
@@ -16,6 +17,8 @@ Match = TypeVar("Match")
 # A page has a cursor with which to go on. A count or an order has none, so it may take longer.
 SEARCH_SECONDS = 5.0
 COUNT_SECONDS = 15.0
+# For all that the engine finds in tokens, which a second search has to fit after.
+TOKEN_SECONDS = 12.0
 
 
 @dataclass
@@ -65,6 +68,19 @@ async def _read_ahead(pages: Pages[Item]) -> Pages[Item]:
                     # A list cannot be closed while it is being read.
                     coming.cancel()
                     await asyncio.gather(coming, return_exceptions=True)
+
+
+async def until(deadline: Deadline, pages: Pages[Item]) -> Pages[Item]:
+    """The list ends where the time is over."""
+    async with aclosing(pages):
+        while True:
+            page = Page[Any]([], last=True)
+            with suppress(TimeoutError):
+                async with deadline.timeout():
+                    page = await anext(pages)
+            yield page
+            if page.last:
+                return
 
 
 async def first(

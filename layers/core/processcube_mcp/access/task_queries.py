@@ -68,8 +68,12 @@ class TaskSteps:
         """Newest first, also of the lanes that the caller oversees. Large data is abridged."""
         caller, named = self._caller, _naming(process_ids=process_ids)
         # The catalogue forgets the nodes of a version once its last case has ended.
-        without_lanes = [id for id, entry in self._catalog.entries.items() if entry.row.lanes == [None]]
-        asked = self._queries(True, process_ids, without_lanes)
+        whole = [
+            id
+            for id, entry in self._catalog.entries.items()
+            if entry.row.lanes == [None] or (entry.row.has_stray_tasks and caller.has_lane_in(entry))
+        ]
+        asked = self._queries(True, process_ids, whole)
         spellings = {*self._catalog.lanes, *caller.groups}
         lanes = sorted(x for x in spellings if fits_a_filter(x) and (caller.holds(x) or caller.oversees(x)))
         by_lane = [{"lanes": lanes[:IDS_PER_REQUEST]} | named] if lanes else []

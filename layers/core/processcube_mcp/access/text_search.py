@@ -1,8 +1,9 @@
 """Searching cases for words, so that a hit depends only on data that the caller may see.
 
-The caller's own tasks and starts name most hits. The engine can search only whole start and end tokens,
-which are often hidden. So it is asked only where those leave something out, its hits are merely candidates,
-and one counts only if the caller can see for itself that the token has the word.
+The caller's tasks, its own cases and the cases' subjects are read the same way whatever the word, and name
+the hits. The engine can search only whole start and end tokens, which are often hidden. So it is asked only
+where that reading has left older cases out, which the answer then says. Its hits are merely candidates, and
+one counts only if the caller can see for itself that the token has the word.
 """
 
 import asyncio
@@ -28,7 +29,8 @@ from processcube_mcp.access.tasks import Tasks
 from processcube_mcp.bpmn.model import labels_of
 from processcube_mcp.catalog.entry import Entry, Row
 from processcube_mcp.catalog.snapshot import Catalog
-from processcube_mcp.engine.client import IDS_PER_REQUEST, Engine
+from processcube_mcp.deadline import Deadline
+from processcube_mcp.engine.client import Engine, in_groups
 from processcube_mcp.engine.models import Instance, Step
 from processcube_mcp.engine.paging import MAX_PAGE_SIZE, Pages, merged, scan
 from processcube_mcp.engine.search_probe import SearchProbe
@@ -41,6 +43,7 @@ MAX_NAMED = 400
 _INSTANCE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # With more processes, reading all their choices would cost more than it saves.
 MAX_LABELLED = 50
+SUBJECTS_PER_PAGE = MAX_PAGE_SIZE
 
 
 class Text(Protocol):
@@ -72,8 +75,10 @@ class TextSearch:
     """One search: `look_up_id`, then `narrow`. Where that gives False, each case is put to `matches`."""
 
     text: Text
-    # For how long to read the caller's ended tasks and own cases, after their first page.
+    # For how long to read the caller's ended tasks, own cases and subjects, after their first page.
     seconds: float
+    # When to stop reading what the engine finds in tokens.
+    tokens_until: Deadline
     caller: Caller
     catalog: Catalog
     engine: Engine
@@ -117,17 +122,24 @@ class TextSearch:
         steps = TaskSteps(self.caller, self.catalog, self.engine)
         waiting = steps.open(None, MAX_PAGE_SIZE, bool(self.caller.overseen), scope.with_tasks, None)
         by_tasks = partial(self._name_by_tasks, part, scope.with_tasks, cases)
-        has_all_open, has_all_above, has_all_ended, has_all_own = await asyncio.gather(
+        by_subjects = partial(self._name_by_subjects, part, cases)
+        has_all_open, has_all_subjects, has_all_ended, has_all_own = await asyncio.gather(
             by_tasks(waiting, search.COUNT_SECONDS) if scope.running else asyncio.sleep(0, True),
-            self._name_by_subjects_above(part, scope.above, cases),
+            by_subjects(self._with_subjects([*scope.listed, *scope.above]), self.seconds),
             by_tasks(steps.ended(scope.with_tasks), self.seconds),
             self._name_by_own_cases(part, own, cases),
         )
-        if not (has_all_open and has_all_above) or len(self.named) > MAX_NAMED:
+        if not has_all_open or len(self.named) > MAX_NAMED:
             return False
-        self._choose_tokens(scope.listed, has_all_ended=has_all_ended, has_all_own=has_all_own)
-        if not self.in_payloads or await self.probe.finds(part, self.engine):
-            self.part, self.is_whole = part, has_all_ended and has_all_own
+        self._choose_tokens(
+            scope.listed, subjects=not has_all_subjects, tasks=not has_all_ended, own=not has_all_own
+        )
+        above = [] if has_all_subjects else [each for each in scope.above if self._subject(each.row.id)]
+        if (above or self.in_payloads) and not await self.probe.finds(part, self.engine):
+            return False
+        await by_subjects(search.until(self.tokens_until, self._with_subjects(above, part)), math.inf)
+        if len(self.named) <= MAX_NAMED:
+            self.part, self.is_whole = part, has_all_subjects and has_all_ended and has_all_own
         return bool(self.part)
 
     def may_match(self, instance: Instance) -> bool:
@@ -157,18 +169,20 @@ class TextSearch:
         subjects = {each.row.id: subject for each in entries if (subject := self._subject(each.row.id))}
         labelled = (each for at, each in enumerate(entries) if at < MAX_LABELLED or each.row.id in subjects)
         labels = [label for each in labelled for label in each.process.labels.values()]
+        labels += (label for each in entries for label in each.row.earlier_labels)
         titles = [_title(each.row) for each in entries if self.caller.may_know(each.row.id)]
         return self.text.sure_part(titles + labels, [*names, *self.people.policy.users, *subjects.values()])
 
-    def _choose_tokens(self, entries: Sequence[Entry], *, has_all_ended: bool, has_all_own: bool) -> None:
+    def _choose_tokens(self, entries: Sequence[Entry], *, subjects: bool, tasks: bool, own: bool) -> None:
+        """The arguments say of what the older ones are unread."""
         for row in (entry.row for entry in entries):
             sees_first = any(self.caller.holds(x) or self.caller.oversees(x) for x in row.first_lanes)
-            if not has_all_own or (sees_first and not has_all_ended):
+            if own or (tasks and sees_first):
                 self.in_payloads.add(row.id)
-            elif self._subject(row.id):
+            elif subjects and self._subject(row.id):
                 self.in_payloads.add(row.id)
                 self._by_subject.add(row.id)
-        self.in_results = set() if has_all_own else self.in_payloads
+        self.in_results = self.in_payloads if own else set()
 
     def _subject(self, process_id: str) -> str:
         return subject_template(process_id, self.catalog, self.people.policy) or ""
@@ -177,7 +191,16 @@ class TextSearch:
         values = values_named_by(self._subject(instance.process_id), instance.payload)
         return any(part in value.lower() for value in values)
 
-    async def _name_by_subjects_above(self, part: str, entries: Sequence[Entry], cases: Cases) -> bool:
+    def _with_subjects(self, entries: Sequence[Entry], in_payload: str | None = None) -> Pages[Instance]:
+        groups = in_groups({each.row.id for each in entries if self._subject(each.row.id)})
+        fetches = (self.engine.instances(process_ids=group, in_payload=in_payload) for group in groups)
+        return merged(
+            [partial(scan, each, size=SUBJECTS_PER_PAGE, newest_first=True) for each in fetches], None
+        )
+
+    async def _name_by_subjects(
+        self, part: str, cases: Cases, pages: Pages[Instance], seconds: float
+    ) -> bool:
         async def name(instance: Instance, cases: Cases) -> None:
             cases.remember(instance)
             case = await cases.of(instance.id, instance.process_id)
@@ -186,14 +209,7 @@ class TextSearch:
                     if not each.sub_process_id and await self.instances.followed(each, cases):
                         self.named[each.id] = each
 
-        if not (ids := [each.row.id for each in entries if self._subject(each.row.id)]):
-            return True
-        if not await self.probe.finds(part, self.engine):
-            return False
-        groups = (ids[at : at + IDS_PER_REQUEST] for at in range(0, len(ids), IDS_PER_REQUEST))
-        fetches = (self.engine.instances(process_ids=group, in_payload=part) for group in groups)
-        pages = merged([partial(scan, each, size=MAX_PAGE_SIZE, newest_first=True) for each in fetches], None)
-        return await self._name_from(pages, partial(self._subject_may_hold, part), name, cases, math.inf)
+        return await self._name_from(pages, partial(self._subject_may_hold, part), name, cases, seconds)
 
     async def _name_by_tasks(
         self, part: str, process_ids: Collection[str] | None, cases: Cases, steps: Pages[Step], seconds: float

@@ -54,6 +54,9 @@ class Row(NamedTuple):
     # Who may see something of a start payload: the lanes of the first tasks, and all by `mcpSubject`.
     first_lanes: list[str | None]
     subject: str | None
+    # What earlier versions have left for a search: ended tasks in none of `lanes`, and labels of choices.
+    has_stray_tasks: bool = False
+    earlier_labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

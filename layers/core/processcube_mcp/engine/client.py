@@ -1,7 +1,7 @@
 """The engine's operations. It checks nobody's rights: `access` does."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -304,6 +304,12 @@ def holding(text: str | None) -> Json | None:
 def fits_a_filter(text: str) -> bool:
     """The engine splits a filter at commas, may ignore an empty one, and takes no endless URL."""
     return 0 < len(text) <= MAX_ID_LENGTH and "," not in text
+
+
+def in_groups(ids: Iterable[str]) -> list[list[str]]:
+    """As many as one request takes."""
+    listed = sorted(ids)
+    return [listed[at : at + IDS_PER_REQUEST] for at in range(0, len(listed), IDS_PER_REQUEST)]
 
 
 def _lookup(

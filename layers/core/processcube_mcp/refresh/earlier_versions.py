@@ -1,31 +1,40 @@
-"""Finds the versions of diagrams that cases still run, so that an inbox asks the engine for their tasks."""
+"""What earlier versions of diagrams have left in the engine, so that inboxes and searches ask for it."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from typing import NamedTuple
 
 from processcube_mcp.bpmn.model import Process
-from processcube_mcp.catalog.entry import task_lanes
+from processcube_mcp.catalog.entry import Row, task_lanes
 from processcube_mcp.catalog.snapshot import TaskLanes
 from processcube_mcp.catalog.versions import Versions
-from processcube_mcp.engine.client import Engine
+from processcube_mcp.engine.client import IDS_PER_REQUEST, Engine, fits_a_filter, in_groups
 from processcube_mcp.engine.errors import NotDone
 from processcube_mcp.engine.models import Instance
 from processcube_mcp.engine.paging import scan
+from processcube_mcp.shared_requests import all_settled
 
 DEFINITIONS_PER_QUERY = 25
 SECONDS = 40
+AT_ONCE = 5
 # A retry brings back the tasks of a case that has stopped.
 UNFINISHED = ("running", "error", "terminated")
 
 
-async def tasks_that_still_run(
+class StillRunning(NamedTuple):
+    # By definition id.
+    tasks: dict[str, TaskLanes]
+    processes: list[Process]
+
+
+async def still_running(
     engine: Engine, newest: dict[str, str], processes: dict[str, list[str]]
-) -> dict[str, TaskLanes]:
-    """By definition id, like `processes`, which names those to look at. `newest` has their hashes."""
-    found = defaultdict[str, TaskLanes](dict)
-    versions, at_once = Versions(), asyncio.Semaphore(5)
+) -> StillRunning:
+    """`processes` names those to look at, and `newest` has their hashes, both by definition id."""
+    found, diagrams = defaultdict[str, TaskLanes](dict), list[Process]()
+    versions, at_once = Versions(), asyncio.Semaphore(AT_ONCE)
     stop_at = asyncio.get_running_loop().time() + SECONDS
 
     async def look(sources: list[str], state: str) -> None:
@@ -34,6 +43,7 @@ async def tasks_that_still_run(
             async with at_once, asyncio.timeout_at(stop_at):
                 async for instance in _one_of_each_other_version(engine, sources, state, hashes):
                     read = await versions.run_by(instance.id, instance.hash, engine) if instance.hash else {}
+                    diagrams.extend(read.values())
                     for source in [instance.definition_id] if instance.definition_id else sources:
                         _add(found[source], instance.process_id, read)
         except (NotDone, TimeoutError):
@@ -43,7 +53,37 @@ async def tasks_that_still_run(
     ids = sorted(processes)
     chunks = (ids[at : at + DEFINITIONS_PER_QUERY] for at in range(0, len(ids), DEFINITIONS_PER_QUERY))
     await asyncio.gather(*(look(chunk, state) for chunk in chunks for state in UNFINISHED))
-    return dict(found)
+    return StillRunning(dict(found), diagrams)
+
+
+async def with_stray_tasks(engine: Engine, rows: Iterable[Row]) -> set[str]:
+    """The processes that may have ended tasks in none of their present lanes.
+
+    Counting shows that, where finding the versions that ended cases ran would mean reading them all.
+    """
+    lanes = {row.id: named for row in rows if (named := {lane for lane in row.lanes if lane})}
+    doubtful, at_once = set(lanes), asyncio.Semaphore(AT_ONCE)
+
+    async def look(ids: list[str]) -> None:
+        async with at_once:
+            named = sorted(filter(fits_a_filter, set[str]().union(*(lanes[id] for id in ids))))
+            every = await engine.ended_tasks(process_ids=ids)(0, 1)
+            # A count of one may be only that of the page.
+            is_clear = not every.items or (
+                bool(named)
+                and (every.total or 0) > 1
+                and every.total
+                == (await engine.ended_tasks(process_ids=ids, lanes=named[:IDS_PER_REQUEST])(0, 1)).total
+            )
+        if is_clear:
+            doubtful.difference_update(ids)
+        elif len(ids) > 1:
+            await all_settled(*(look([id]) for id in ids))
+
+    with suppress(NotDone, TimeoutError):
+        async with asyncio.timeout(SECONDS):
+            await all_settled(*map(look, in_groups(lanes)))
+    return doubtful
 
 
 def _add(tasks: TaskLanes, process_id: str, version: dict[str, Process]) -> None:

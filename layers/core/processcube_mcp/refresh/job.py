@@ -8,14 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from processcube_mcp.bpmn.model import Process
 from processcube_mcp.catalog.build import clashes, in_order, read_entries
 from processcube_mcp.catalog.entry import Entry
-from processcube_mcp.catalog.snapshot import Catalog, Problem, TaskLanes
+from processcube_mcp.catalog.snapshot import Catalog, Problem
 from processcube_mcp.catalog.store import CatalogStore
 from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.errors import NotDone
 from processcube_mcp.engine.models import DeployedDefinition
-from processcube_mcp.refresh.earlier_versions import tasks_that_still_run
+from processcube_mcp.refresh.earlier_versions import StillRunning, still_running, with_stray_tasks
 
 # Changed definitions are fetched one by one, unless there are more than this and they are most of all.
 FETCHED_SINGLY = 50
@@ -58,26 +59,46 @@ async def _updated(engine: Engine, old: Catalog) -> tuple[Catalog, int]:
     gone = {entry.row.tool for entry in old.all_entries} - {entry.row.tool for entry in entries}
     removed = {name: at for name, at in old.removed.items() if at > time.time() - REMOVED_SECONDS}
     removed |= dict.fromkeys(gone, time.time())
-    earlier = await _earlier(engine, old, entries, changes | dict.fromkeys(failed))
+    (earlier, diagrams), stray = await asyncio.gather(
+        _earlier(engine, old, entries, changes | dict.fromkeys(failed)),
+        with_stray_tasks(engine, (entry.row for entry in entries if entry.row.definition_id in changes)),
+    )
+    entries = [
+        _with_history(each, old.entries.get(each.row.id), diagrams, stray)
+        if each.row.definition_id in changes
+        else each
+        for each in entries
+    ]
     catalog = Catalog(in_order(entries), sorted(problems + failures), sources, removed, earlier)
     return catalog, sum(map(bool, changes.values()))
 
 
 async def _earlier(
     engine: Engine, old: Catalog, entries: list[Entry], changes: dict[str, DeployedDefinition | None]
-) -> dict[str, TaskLanes]:
+) -> StillRunning:
     processes = {source: {*old.earlier.get(source, ())} for source in changes}
     for entry in (*old.all_entries, *entries):
         processes.get(entry.row.definition_id, set()).add(entry.row.id)
     newest = {source: each.hash for source, each in changes.items() if each}
-    found = await tasks_that_still_run(
+    found, diagrams = await still_running(
         engine, newest, {source: sorted(ids) for source, ids in processes.items()}
     )
     read = {(entry.row.definition_id, entry.row.id) for entry in entries}
     for definition in filter(None, changes.values()):
         if unread := [m.id for m in definition.models or () if (definition.id, m.id) not in read]:
             found.setdefault(definition.id, {}).update(dict.fromkeys(unread))
-    return {source: tasks for source, tasks in old.earlier.items() if source not in changes} | found
+    kept = {source: tasks for source, tasks in old.earlier.items() if source not in changes}
+    return StillRunning(kept | found, diagrams)
+
+
+def _with_history(entry: Entry, replaced: Entry | None, running: list[Process], stray: set[str]) -> Entry:
+    earlier = {label for each in running if each.id == entry.row.id for label in each.labels.values()}
+    if replaced:
+        earlier |= {*replaced.row.earlier_labels, *replaced.process.labels.values()}
+    labels = sorted(earlier and earlier - {*entry.process.labels.values()})
+    return replace(
+        entry, row=entry.row._replace(has_stray_tasks=entry.row.id in stray, earlier_labels=labels)
+    )
 
 
 async def _changes(

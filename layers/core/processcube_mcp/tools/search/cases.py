@@ -29,7 +29,7 @@ MAX_ENDS = 60
 
 @asynccontextmanager
 async def in_time(deadline: Deadline) -> AsyncIterator[None]:
-    """A search that may not stop early would run out of time again if it were merely repeated."""
+    """A search that was merely repeated would run out of time again."""
     try:
         async with deadline.inner().timeout():
             yield
@@ -52,7 +52,7 @@ async def find_cases(
     after: Position | None,
     limit: int,
 ) -> tuple[Found[Followed], bool]:
-    """Tries the searches until one finds something. Also whether it read all of the caller's ended tasks."""
+    """Tries the searches until one finds something. Also whether it left no older cases out."""
     for text in searches:
         pages = await engine.history.search(replace(wanted, text=text), after, 2 * limit + 10)
         count_to = 2 * limit if text else None
@@ -72,7 +72,8 @@ def _may_stop(text: TextSearch | None) -> bool:
 def searches_for(engine: AuthorizedEngine, words: Words | None, *, summed: bool) -> list[TextSearch | None]:
     """A list reads the older of the ended tasks only if nothing else fits. A sum needs them anyway."""
     times = [search.SEARCH_SECONDS] if summed else [0, search.SEARCH_SECONDS]
-    return [engine.text_search(words, seconds) for seconds in times] if words else [None]
+    tokens_until = Deadline.after(search.TOKEN_SECONDS)
+    return [engine.text_search(words, seconds, tokens_until) for seconds in times] if words else [None]
 
 
 def tell_older() -> str:
