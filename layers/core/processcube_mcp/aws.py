@@ -2,18 +2,21 @@
 
 import asyncio
 import copy
+import gzip
 import random
 import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import botocore.session
 import pydantic_core
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.loaders import JSONFileLoader
 
 from processcube_mcp.deadline import aws_timeout
 from processcube_mcp.errors import Unavailable
@@ -64,6 +67,17 @@ class AwsUnavailable(Unavailable):
         self.code = code
 
 
+class _ModelFiles(JSONFileLoader):
+    """Parses botocore's megabytes of JSON in a third of the time that its own loader takes."""
+
+    def load_file(self, file_path: str) -> Any:
+        if (plain := Path(f"{file_path}.json")).is_file():
+            return pydantic_core.from_json(plain.read_bytes())
+        if (packed := Path(f"{file_path}.json.gz")).is_file():
+            return pydantic_core.from_json(gzip.decompress(packed.read_bytes()))
+        return None
+
+
 class Aws:
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(THREADS)
@@ -73,6 +87,7 @@ class Aws:
         # Before it loads one service, botocore would look twice into the folder of each of its 400.
         loader = copy.copy(self._session.get_component("data_loader"))
         loader.list_available_services = lambda type_name: SERVICES
+        loader.file_loader = _ModelFiles()
         self._session.register_component("data_loader", loader)
 
     @cached_property
