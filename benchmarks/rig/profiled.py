@@ -17,7 +17,6 @@ LIBRARIES = {
         "httpx",
         "jwt",
         "mangum",
-        "pydantic_settings",
     ],
 }
 STEPS = LIBRARIES | {

@@ -119,5 +119,7 @@ def test_a_wrong_setting_stops_start_up_and_is_named(environment, monkeypatch, n
 @pytest.mark.parametrize("tail", ["/", " ", "/atlas_engine/api/v1", "/atlas_engine/api/v1/ "])
 def test_settings_as_people_type_them_work(environment, monkeypatch, tail):
     monkeypatch.setenv("PROCESSCUBE_MCP_ENGINE_URL", f" {environment.engine_url}{tail}")
-    monkeypatch.setenv("PROCESSCUBE_MCP_LANGUAGE", "EN ")
+    monkeypatch.delenv("PROCESSCUBE_MCP_LANGUAGE", raising=False)
+    monkeypatch.setenv("processcube_mcp_Language", "EN ")
+    monkeypatch.setenv("PROCESSCUBE_MCP_WRITES_PER_MINUTE", " ")
     assert "was started" in environment.assistant(handler=create_handler()).call("Leave").text

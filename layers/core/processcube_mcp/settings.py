@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     NonNegativeFloat,
     NonNegativeInt,
     ValidationError,
     model_validator,
 )
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from processcube_mcp.errors import ConfigurationError
 from processcube_mcp.language import Language
@@ -49,23 +49,15 @@ def _words(value: object) -> object:
 # An issuer is compared byte for byte, so it keeps a trailing slash.
 Issuer = Annotated[str, AfterValidator(_url)]
 Url = Annotated[Issuer, AfterValidator(lambda text: text.rstrip("/"))]
-Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
-class RefreshSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, frozen=True)
-
+class RefreshSettings(BaseModel, frozen=True):
     engine_url: Url
     engine_allow_http: bool = False
     engine_secret_arn: str
     catalog_table: str
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_unset(cls, values: dict[str, object]) -> dict[str, object]:
-        tidy = {name: value.strip() if isinstance(value, str) else value for name, value in values.items()}
-        return {name: value for name, value in tidy.items() if value != ""}
 
     @model_validator(mode="after")
     def _credentials_travel_encrypted(self) -> Self:
@@ -79,7 +71,7 @@ class RefreshSettings(BaseSettings):
         return self
 
 
-class Settings(RefreshSettings):
+class Settings(RefreshSettings, frozen=True):
     """The endpoint function's settings."""
 
     records_table: str
@@ -147,8 +139,11 @@ S = TypeVar("S", bound=RefreshSettings)
 
 
 def from_environment(kind: type[S]) -> S:
+    """A variable's name may be in any case, and a blank one counts as unset."""
+    variables = {name.upper(): value.strip() for name, value in os.environ.items()}
+    values = {name: value for name in kind.model_fields if (value := variables.get(PREFIX + name.upper()))}
     try:
-        return kind()
+        return kind.model_validate(values)
     except ValidationError as error:
         faults = [
             "".join(f"{PREFIX}{str(name).upper()}: " for name in fault["loc"][:1])
