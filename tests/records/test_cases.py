@@ -1,6 +1,7 @@
 """A case's record under reads and writes that overlap."""
 
 import asyncio
+import time
 from unittest import mock
 
 import pytest
@@ -93,3 +94,18 @@ def test_a_second_look_is_not_answered_by_a_read_that_began_before(table):
 
     with mock.patch.object(Table, "batch_get", answer_late):
         assert asyncio.run(run()) == {"task": "ben"}
+
+
+@pytest.mark.parametrize("had_a_record", [False, True])
+def test_a_batch_meets_an_act_that_came_after_it_read_the_cases(table, had_a_record):
+    async def run():
+        if had_a_record:
+            await act(table, "b", "settled")
+        batch = CaseRecords(table)
+        await batch.read("abc", [])
+        await CaseRecords(table).announce("b", Act("rival", "ben", "finish", time.time()))
+        acts = (batch.announce(case, Act("mine", "anna", "finish", time.time())) for case in "abc")
+        return [[each.id for each in earlier] for earlier in await asyncio.gather(*acts)]
+
+    assert asyncio.run(run()) == [[], ["rival"], []]
+    assert asyncio.run(act_ids(table, "c")) == ["mine"]

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
 
 import botocore.session
 import pydantic_core
@@ -191,9 +191,9 @@ class Table:
         named = [{"Update": update | {"TableName": self._name}} for update in updates]
         return await _has_held(self._send("transact_write_items", TransactItems=named))
 
-    async def try_to_put_together(self, puts: list[dict[str, Any]]) -> bool:
+    async def try_together(self, kind: Literal["Put", "Update"], writes: list[dict[str, Any]]) -> bool:
         """Makes all of them, or none if one is in the way."""
-        named: list[Any] = [{"Put": put | {"TableName": self._name}} for put in puts]
+        named: list[Any] = [{kind: write | {"TableName": self._name}} for write in writes]
         try:
             await self._aws.call("DynamoDB", self._aws.dynamodb.transact_write_items, TransactItems=named)
         except AwsUnavailable as error:

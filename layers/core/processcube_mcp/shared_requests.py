@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
 Answer = TypeVar("Answer")
+
+# Work that begins together reaches a request some turns of the event loop apart: one for each nested task.
+GATHERING_TURNS = 5
 
 
 class Shared(Generic[Item, Answer]):
@@ -43,6 +46,8 @@ class Shared(Generic[Item, Answer]):
         return answer
 
     async def _request(self, waiting: dict[Item, list[asyncio.Future[Answer]]]) -> None:
+        for _ in range(GATHERING_TURNS):
+            await asyncio.sleep(0)
         # A full request gains nothing by waiting for more items.
         async with nullcontext() if len(waiting) >= self._most else self._lock:
             if self._waiting is waiting:
@@ -58,6 +63,28 @@ class Shared(Generic[Item, Answer]):
                 for answer, futures in zip(answers, waiting.values(), strict=True):
                     for future in (f for f in futures if not f.done()):
                         future.set_result(answer)
+
+
+class UnderWay:
+    """Requests that cannot be shared. Those who wait for each other's go on together, and share the next."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._is_none = asyncio.Event()
+
+    def __enter__(self) -> None:
+        self._count += 1
+        self._is_none.clear()
+
+    def __exit__(self, *_: object) -> None:
+        self._count -= 1
+        if not self._count:
+            self._is_none.set()
+
+    async def wait(self, seconds: float) -> None:
+        if self._count:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_none.wait(), seconds)
 
 
 async def all_settled(*writes: Awaitable[object]) -> None:

@@ -1,11 +1,14 @@
 """Users wait for remote calls that follow one another, so their number is held here."""
 
+import asyncio
 import time
 from datetime import UTC, datetime
 
 import pytest
 
+from processcube_mcp.engine.client import Engine
 from processcube_mcp.limits import BATCH_LENGTH
+from processcube_mcp.tools import executor
 from processcube_mcp_local.testing.stack import running_stack
 from tests.support.diagrams import diagram, field, user_task
 from tests.support.office import open_task
@@ -87,8 +90,22 @@ def test_a_full_batch_takes_no_more_than_one_finish_and_shares_its_reads(stack, 
     assert list(map(names_next, results)) == [["Ship"]] * BATCH_LENGTH
     assert len(waves) == 5
     assert sum(call.startswith("GET ") for wave in waves for call in wave) == 6
-    # Only an item's act is a request of its own.
-    assert sum(wave.count("DynamoDB") for wave in waves) <= BATCH_LENGTH + 6
+    assert sum(wave.count("DynamoDB") for wave in waves) <= 7
+
+
+def test_items_that_the_engine_answers_one_after_the_other_still_share_their_reads(stack, anna, monkeypatch):
+    tasks = [{"taskId": open_task(stack, "Order"), "values": YES} for _ in range(5)]
+    finish, pauses = Engine.finish, iter(range(5))
+
+    async def answered_late(*arguments):
+        await finish(*arguments)
+        await asyncio.sleep(0.05 * next(pauses))
+
+    monkeypatch.setattr(Engine, "finish", answered_late)
+    monkeypatch.setattr(executor, "SIBLING_SECONDS", 10)
+    stack.engine.requests.clear()
+    anna.do("finish-usertasks", tasks=tasks)
+    assert sum("parentProcessInstanceId" in str(each) for each in stack.engine.requests) == 1
 
 
 def test_a_page_of_instances_takes_three_however_long_it_is(anna):
@@ -97,13 +114,13 @@ def test_a_page_of_instances_takes_three_however_long_it_is(anna):
     assert len([wave for wave in waves if wave != ["Secrets Manager"]]) == 3
 
 
-def test_finding_an_open_case_takes_three(make_stack):
+def test_finding_an_open_case_takes_two(make_stack):
     stack = make_stack(ORDER, catalog_cache_seconds=3600)
     anna, case = stack.user("anna", "clerk"), stack.engine.start("Order", {"number": "RE-4711"})
     anna.do("query-userTasks")
     with round_trips() as waves:
         (row,) = anna.do("query-process-instances", text="4711")["processInstances"]
-    assert (row["processInstanceId"], names_next(row), len(waves)) == (case, ["Check"], 3)
+    assert (row["processInstanceId"], names_next(row), len(waves)) == (case, ["Check"], 2)
 
 
 @pytest.mark.usefixtures("anna")

@@ -110,7 +110,10 @@ class History:
             is_called = self._instances.outermost(case, instance.id) != instance.id
             if is_called and wanted.whole_cases and not wanted.process_id:
                 return None
-            followed = Followed(instance, case, partial(self._instances.progress, instance.id, cases=cases))
+            read = partial(self._instances.progress, instance.id, cases=cases)
+            followed = Followed(
+                instance, case, read, wanted.text.progress.get(instance.id) if wanted.text else None
+            )
             matches = await self._has_moved(followed, wanted) and (
                 not wanted.text or await wanted.text.matches(followed, cases)
             )

@@ -23,6 +23,7 @@ from processcube_mcp.access.case_data import CaseData, Followed
 from processcube_mcp.access.cases import Cases
 from processcube_mcp.access.instances import Instances, NoSuchInstance
 from processcube_mcp.access.people import People
+from processcube_mcp.access.progress import Progress
 from processcube_mcp.access.rules import Access
 from processcube_mcp.access.task_queries import TaskSteps
 from processcube_mcp.access.tasks import Tasks
@@ -43,6 +44,8 @@ MAX_NAMED = 400
 _INSTANCE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # With more processes, reading all their choices would cost more than it saves.
 MAX_LABELLED = 50
+# So many of the first candidates are read as if they were hits, which saves most searches a round trip.
+READ_AHEAD = 3
 SUBJECTS_PER_PAGE = MAX_PAGE_SIZE
 
 
@@ -94,6 +97,8 @@ class TextSearch:
     in_payloads: set[str] = field(default_factory=set, init=False)
     in_results: set[str] = field(default_factory=set, init=False)
     named: dict[str, Instance] = field(default_factory=dict, init=False)
+    # By instance id, as far as it was read ahead.
+    progress: dict[str, Progress | None] = field(default_factory=dict, init=False)
     # False if older tasks or cases were left unread.
     is_whole: bool = field(default=True, init=False)
     # Once looked up: if the text is an instance's id, that instance and those above it.
@@ -221,12 +226,24 @@ class TextSearch:
             return is_asked_for and self.text.has_part_in(part, searched_data.in_task(step), labels)
 
         async def name(step: Step, cases: Cases) -> None:
-            if not ((task := await self.tasks.seen(step, cases)) and task.access >= Access.READ):
+            task, _ = await asyncio.gather(self.tasks.seen(step, cases), self._read_ahead(step, cases))
+            if not (task and task.access >= Access.READ):
                 return
             if self.text.has_part_in(part, searched_data.in_task(step, task.password_ids), task.case.labels):
                 self.named |= {id: i for id, i in task.case.instances.items() if not i.sub_process_id}
 
         return await self._name_from(steps, is_candidate, name, cases, seconds)
+
+    async def _read_ahead(self, step: Step, cases: Cases) -> None:
+        if len(self.progress) < READ_AHEAD and not (
+            step.parent_instance_id or step.instance_id in self.progress
+        ):
+            self.progress[step.instance_id] = None
+            with suppress(NoSuchInstance):
+                self.progress[step.instance_id], _ = await asyncio.gather(
+                    self.instances.progress(step.instance_id, cases=cases),
+                    cases.read_for([step], lambda _: True),
+                )
 
     async def _name_by_own_cases(self, part: str, own: Pages[Instance | None], cases: Cases) -> bool:
         def has_part(instance: Instance, *data: Any) -> bool:

@@ -20,6 +20,8 @@ Model = TypeVar("Model", bound=BaseModel)
 Filter = str | Sequence[str] | datetime | Json | None
 
 IDS_PER_REQUEST = 50
+# They make a URL of 4 KB, half of what common proxies take.
+UUIDS_PER_REQUEST = 100
 MAX_ID_LENGTH = 200
 # A larger page is asked for again with fewer items. Many look-ups run at once, so theirs are smaller.
 LIST_BYTES = 16_000_000
@@ -320,7 +322,7 @@ def _lookup(
         usable = list(filter(fits_a_filter, ids))
         return await everything(query(usable)) if usable else []
 
-    return lookup(fetch, id_of, IDS_PER_REQUEST)
+    return lookup(fetch, id_of, UUIDS_PER_REQUEST)
 
 
 def _pairs(keys: list[str], name: str) -> dict[str, Filter]:

@@ -13,6 +13,8 @@ from processcube_mcp.records.table import Record, RecordTable
 
 # So many settled members leave a case's record together, since an item holds only 400 KB.
 MEMBERS_PER_PAGE = 100
+# A transaction holds only 4 MB, so a record with more is updated alone.
+MEMBERS_IN_A_TRANSACTION = 20
 _HAS_PAGES = "paged:"
 
 Kind = Literal["finish", "message", "reserve", "terminate", "withdraw", "retry"]
@@ -71,7 +73,9 @@ class CaseRecords:
         self.lists = CallerLists(table)
         self._table = table
         self._lookup = table.shared_get()
+        self._add_together = table.shared_add_members()
         self._known: dict[str, CaseRecord] = {}
+        self._as_read: dict[str, Record | None] = {}
         self._starting: dict[StartId, Attempt | None] = {}
         # By case, the members that the next write moves to a page of their own.
         self._to_move: dict[str, dict[str, Any]] = {}
@@ -109,9 +113,9 @@ class CaseRecords:
 
     async def _whole(self, instance_id: str, found: list[Record]) -> CaseRecord:
         """The pages are read after the record and written before it, so a member that moves is in either."""
-        if not found:
+        record = self._as_read[instance_id] = next(iter(found), None)
+        if not record:
             return CaseRecord()
-        [record] = found
         if len(settled := _settled(record.members)) >= MEMBERS_PER_PAGE:
             self._to_move[instance_id] = dict(settled[:MEMBERS_PER_PAGE])
         pages = await self._table.all(f"earlier#{instance_id}") if _HAS_PAGES in record.members else []
@@ -157,11 +161,18 @@ class CaseRecords:
         self, instance_id: str, members: dict[str, Any], remove: Sequence[str] = ()
     ) -> Record | None:
         """Gives the record as it was."""
+        key = f"instance#{instance_id}"
+        if instance_id in self._as_read and not remove:
+            # Mostly it is still as it was read, so that a batch needs one request and none of its answer.
+            read = self._as_read.pop(instance_id) or Record(key, {})
+            is_small = len(read.members) <= MEMBERS_IN_A_TRANSACTION
+            if is_small and await self._add_together(replace(read, members=members)):
+                return read
         if moved := self._to_move.pop(instance_id, {}):
             await self._table.update(f"earlier#{instance_id}", members=moved, position=fingerprint(*moved))
             members = members | {_HAS_PAGES: True}
         gone = {*moved, *remove} - members.keys()
-        return await self._table.update(f"instance#{instance_id}", members=members, remove=gone)
+        return await self._table.update(key, members=members, remove=gone)
 
     async def announce(self, instance_id: str, act: Act, replaces: Sequence[str] = ()) -> list[Act]:
         """Adds an act, and gives the recent ones before it. Of two that race, the later sees the other."""

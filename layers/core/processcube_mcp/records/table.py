@@ -34,6 +34,8 @@ class Record:
     writer: str = field(default_factory=lambda: secrets.token_hex(12))
     # Further JSON values by name, which several writers add and remove one by one.
     members: dict[str, Any] = field(default_factory=dict, hash=False)
+    # How often it has been updated.
+    version: int = 0
 
 
 class Update(NamedTuple):
@@ -42,8 +44,9 @@ class Update(NamedTuple):
     data: dict[str, Any] | None = None
     members: Mapping[str, Any] = {}
     remove: Iterable[str] = ()
-    # Conditions: the data that the record has to hold, and a member that it must not have.
+    # Conditions: the data or version that the record has to have, and a member that it must not have.
     if_data: dict[str, Any] | None = None
+    if_version: int | None = None
     unless: str = ""
 
 
@@ -155,10 +158,21 @@ class RecordTable:
             singles = (self.put_if_free(record, over_own=over_own) for record, over_own in puts)
             return await asyncio.gather(*singles, return_exceptions=True)
         # Mostly all are free. If not, only a write for each tells which.
-        are_distinct = len(puts) == len({record.key for record, _ in puts})
-        if are_distinct and await self._table.try_to_put_together([_put_request(*put) for put in puts]):
-            return [True] * len(puts)
-        return [None] * len(puts)
+        requests = {record.key: _put_request(record, over_own) for record, over_own in puts}
+        are_saved = len(requests) == len(puts) and await self._table.try_together("Put", [*requests.values()])
+        return [are_saved or None] * len(puts)
+
+    def shared_add_members(self) -> Shared[Record, bool]:
+        """Adds members to several records whose versions are still these. False leaves it to the caller."""
+
+        async def add(records: list[Record]) -> list[bool]:
+            updates = {r.key: Update(r.key, members=r.members, if_version=r.version) for r in records}
+            are_added = FEWEST_TOGETHER <= len(updates) == len(records) and await self._table.try_together(
+                "Update", list(map(_update_request, updates.values()))
+            )
+            return [are_added] * len(records)
+
+        return Shared(add, MAX_BATCH_KEYS, drops_abandoned=True)
 
     async def delete_own(self, record: Record) -> None:
         """Delete unless another writer has taken the key since."""
@@ -198,20 +212,25 @@ def _update_request(update: Update) -> dict[str, Any]:
     )
     changed = [*new, *(_MEMBER + name for name in update.remove)]
     removed = ", ".join(f"#{number}" for number in range(len(new), len(changed)))
-    names = {f"#{n}": name for n, name in enumerate(changed)} | {"#format": "format"}
-    values = {f":{n}": value for n, value in enumerate(new.values())} | {":format": new["format"]}
+    names = {f"#{n}": name for n, name in enumerate(changed)} | {"#format": "format", "#version": "version"}
+    values = {f":{n}": value for n, value in enumerate(new.values())}
+    values |= {":format": new["format"], ":one": {"N": "1"}}
     # A newer release's record must not be relabelled.
     condition = "attribute_not_exists(#format) OR #format <= :format"
     if update.if_data is not None:
         names["#data"], values[":data"] = "data", {"S": json.dumps(update.if_data)}
         condition = f"({condition}) AND #data = :data"
+    if update.if_version is not None:
+        values[":version"] = {"N": str(update.if_version)}
+        condition = f"({condition}) AND (attribute_not_exists(#version) OR #version = :version)"
     if update.unless:
         names["#unless"] = _MEMBER + update.unless
         condition = f"({condition}) AND attribute_not_exists(#unless)"
     return {
         "Key": _key(update.key, update.position),
         "UpdateExpression": f"SET {', '.join(f'#{n} = :{n}' for n in range(len(new)))}"
-        + (f" REMOVE {removed}" if removed else ""),
+        + (f" REMOVE {removed}" if removed else "")
+        + " ADD #version :one",
         "ConditionExpression": condition,
         "ExpressionAttributeNames": names,
         "ExpressionAttributeValues": values,
@@ -252,4 +271,5 @@ def _record(item: dict[str, Any] | None) -> Record | None:
         texts["sk"],
         texts.get("writer", ""),
         members,
+        int(item["version"]["N"]) if "version" in item else 0,
     )

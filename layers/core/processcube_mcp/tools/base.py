@@ -16,6 +16,7 @@ from processcube_mcp.deadline import Deadline
 from processcube_mcp.errors import ToolError
 from processcube_mcp.json_values import Json
 from processcube_mcp.records.attempts import Attempt
+from processcube_mcp.shared_requests import UnderWay
 from processcube_mcp.tools.elicitation import Dialogue
 from processcube_mcp.tools.result import Outcome, Result
 from processcube_mcp.tools.signature import Signature
@@ -62,12 +63,14 @@ class Session:
     read_only: bool = False
     # The batch that a call is part of, whose mark for confirmation it shares.
     batch: str | None = None
+    # The writes that the engine has yet to answer: this call's, and those of the other items in its batch.
+    sending: UnderWay = field(default_factory=UnderWay)
     # None where the caller cannot sign in to the browser page.
     links: "Links | None" = None
 
     def inner(self) -> "Session":
         """For a call within a call."""
-        return replace(self, deadline=self.deadline.inner(), call_id=None, over_mcp=False)
+        return replace(self, deadline=self.deadline.inner(), call_id=None, over_mcp=False, sending=UnderWay())
 
 
 @dataclass(kw_only=True)

@@ -49,6 +49,8 @@ from processcube_mcp.tools.registry import Registry
 from processcube_mcp.tools.result import Outcome, Result
 
 AUDITED_IDS = ("processModelId", "processInstanceId", "taskId")
+# So long at most, an item of a batch waits for the engine to answer the others.
+SIBLING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -213,7 +215,8 @@ class Execution:
         await self.claim.before_sending(write)
         self.outcome = Outcome.UNKNOWN
         try:
-            return self.claim.completed(await write.send() or {})
+            with self.session.sending:
+                return self.claim.completed(await write.send() or {})
         except OutcomeUnknown as lost:
             self.unknown_cause = lost.cause
             await self.claim.mark_lost()
@@ -238,6 +241,7 @@ class Execution:
             report = failures.nothing_new(show_time(datetime.fromtimestamp(done.at, UTC))).followed_by(report)
         ending = Result(write.idempotency.how_to_do_again if outcome is Outcome.DUPLICATE else "")
         self.receipt = report.followed_by(ending)
+        await self.session.sending.wait(SIBLING_SECONDS)
         after = await asyncio.gather(
             self.claim.store_completion(), write.follow_up(done), return_exceptions=True
         )
