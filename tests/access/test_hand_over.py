@@ -88,15 +88,6 @@ def test_whoever_wants_to_reserve_a_manual_task_learns_how_to_take_it(office):
     assert office.who_has(case, ["lena", "max"]) == {"max"}
 
 
-def test_an_equal_hand_over_acts_again_only_once_the_task_has_moved_on(office, case):
-    again = partial(hand_over, office.olga, task := office.task(case), "lena")
-    assert [again()["outcome"], again()["outcome"]] == ["done", "duplicate"]
-
-    hand_over(office.lena, task, "max")
-
-    assert (again()["outcome"], office.who_has(case)) == ("done", {"lena"})
-
-
 @pytest.mark.parametrize(("to", "holders"), [("max", {"max"}), (None, {"lena", "max"})])
 def test_a_task_of_an_unknown_assignee_is_freed(office, to, holders):
     case = start(office.anna, "Left")

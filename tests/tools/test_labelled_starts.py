@@ -14,7 +14,7 @@ from processcube_mcp.engine.errors import OutcomeUnknown
 from processcube_mcp.errors import Unavailable
 from processcube_mcp.records.cases import CaseRecords
 from processcube_mcp.tools import idempotency
-from processcube_mcp.tools.builtin.start import StartProcess
+from processcube_mcp.tools.builtin import start
 from tests.support.diagrams import diagram, user_task
 
 ORDER = diagram("Order", user_task("Approve"))
@@ -58,12 +58,17 @@ def office(make_stack, monkeypatch):
     return Office(make_stack, monkeypatch)
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(idempotency, "WAIT_FOR_RIVAL_SECONDS", 0)
+
+
 @pytest.mark.parametrize("owner", ["ben", "anna"])
 def test_a_known_user_s_start_in_the_portal_is_not_the_lost_one(office, owner):
     office.lose("anna")
     portal = office.arrives(owner)
     assert office.start("anna").get("outcome") == "unknown"
-    office.offset += 62
+    office.offset += 67
     again = office.start("anna")
     assert again["duplicate"] is False and again["processInstanceId"] != portal
     assert office.starter_of(portal) == owner
@@ -78,7 +83,7 @@ def test_a_lost_start_is_found_beside_one_from_the_portal(office):
 def test_an_owner_whom_nobody_knows_may_be_the_server_so_the_outcome_stays_unknown(office):
     office.lose("anna")
     case = office.arrives("stranger")
-    office.offset += 62
+    office.offset += 67
     assert office.cases_of("anna") == []
     assert office.start("anna").get("outcome") == "unknown"
     assert (office.starter_of(case), len(office.stack.engine.instances())) == (None, 1)
@@ -114,26 +119,43 @@ def test_an_answered_start_is_not_credited_with_a_second_case(office, owner, sta
     assert office.starter_of(office.arrives(owner)) == starter
 
 
-def test_no_equal_start_is_sent_while_a_lost_one_may_still_arrive(office, monkeypatch):
-    monkeypatch.setattr(idempotency, "WAIT_FOR_RIVAL_SECONDS", 0)
+def test_no_equal_start_is_sent_while_a_lost_one_may_still_arrive(office, impatient):
     office.lose("anna")
     office.offset += 30
     assert "Nothing was sent" in office.lose("ben")["error"]
     case = office.arrives()
     assert (office.starter_of(case), office.cases_of("ben")) == ("anna", [])
-    office.offset += 32
+    office.offset += 37
     assert office.start("ben")["duplicate"] is False
     assert office.start("anna")["processInstanceId"] == case
 
 
-@pytest.mark.parametrize("second", ["ben", "anna"])
-def test_a_lost_start_does_not_take_the_case_of_one_that_is_not_confirmed_yet(office, second):
-    case = office.start_unconfirmed("anna", requestId="first")
-    assert office.lose(second).get("outcome") == "unknown"
-    assert office.starter_of(case) == "anna"
-    assert office.start("anna", requestId="first")["processInstanceId"] == case
-    office.offset += 62
-    assert office.start(second)["duplicate"] is False
+@pytest.mark.parametrize("first", ["lose", "start_unconfirmed"])
+@pytest.mark.parametrize("later", [20, 63])
+def test_a_clock_that_is_behind_does_not_give_one_person_another_s_case(office, impatient, first, later):
+    getattr(office, first)("anna")
+    office.offset += later
+    while office.lose("ben").get("outcome") != "unknown":
+        office.offset += 33
+
+    case = office.arrives(at=datetime.fromtimestamp(time.time() - 4, UTC))
+
+    assert office.starter_of(case) == "ben"
+    assert case not in office.cases_of("anna")
+
+
+@pytest.mark.slow
+def test_a_lost_start_acts_after_a_minute_although_its_lock_lasts_longer(office, impatient):
+    office.lose("anna")
+    office.offset += 60.1
+    assert office.start("anna")["duplicate"] is False
+
+
+def test_an_equal_start_goes_ahead_once_a_repeat_has_confirmed_the_first(office, impatient):
+    case = office.start_unconfirmed("anna")
+    assert "Nothing was sent" in office.start("ben")["error"]
+    assert office.start("anna")["processInstanceId"] == case
+    assert office.start("ben")["duplicate"] is False
 
 
 def test_a_lost_start_is_found_after_a_colleague_s_answered_one(office):
@@ -146,7 +168,7 @@ def test_a_lost_start_is_found_after_a_colleague_s_answered_one(office):
 
 def test_an_unconfirmed_start_is_found_before_a_colleague_s_lost_one(office):
     first = office.start_unconfirmed("ben")
-    office.offset += 20
+    office.offset += 67
     office.lose("anna")
     second = office.arrives()
     assert (office.cases_of("ben"), office.cases_of("anna")) == ([first], [second])
@@ -156,23 +178,23 @@ def test_a_lost_start_is_found_by_a_clock_that_is_four_seconds_behind(office):
     before = datetime.now(UTC) - timedelta(seconds=3.5)
     office.lose("anna")
     office.arrives(at=before)
-    office.offset += 62
+    office.offset += 67
     assert office.start("anna")["duplicate"] is True
 
 
 def test_equal_starts_at_once_wait_only_for_each_other_s_answer(tools, serve, monkeypatch):
-    all_started, follow_up = asyncio.Barrier(3), StartProcess.follow_up
+    all_started, what_next = asyncio.Barrier(3), start.what_next
 
-    async def slow(self, done):
+    async def slow(*given, **options):
         await asyncio.wait_for(all_started.wait(), 8)
-        return await follow_up(self, done)
+        return await what_next(*given, **options)
 
     @tools.tool
     async def three(ctx: Context):
         """Order three."""
         await asyncio.gather(*(ctx.engine.start_process("Order", correlationId=LABEL) for _ in range(3)))
 
-    monkeypatch.setattr(StartProcess, "follow_up", slow)
+    monkeypatch.setattr(start, "what_next", slow)
     stack = serve(ORDER)
     stack.user("u").do("three")
     assert len(stack.engine.instances()) == 3

@@ -55,7 +55,7 @@ class UnconfirmedStarts:
             instance = await self.engine.instance(instance.id) or instance
         possible = [each for each in await self._makers(instance) if await self._is_owner(each, instance)]
         created = instance.started_at.timestamp() if instance.started_at else 0
-        # Equal starts are sent one after the other, so it is the last before the instance, if clocks agree.
+        # Equal starts are sent so far apart that only one fits, unless the engine gives no time.
         return min(possible, key=lambda each: (each.at > created, abs(each.at - created)), default=None)
 
     async def _has_made(self, attempt: Attempt, instance: Instance) -> bool | None:

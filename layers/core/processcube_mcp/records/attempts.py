@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from processcube_mcp.json_values import present
@@ -92,6 +92,11 @@ class Attempts:
 
     async def free(self, attempt: Attempt) -> None:
         await self._table.delete_own(Record(attempt.key, {}, writer=attempt.writer))
+
+    async def unlock(self, key: str | None, attempt: Attempt) -> None:
+        """Frees the lock that an attempt holds, which may be an earlier call's."""
+        if key:
+            await self.free(replace(attempt, key=key))
 
 
 def fingerprint(*values: Any) -> str:

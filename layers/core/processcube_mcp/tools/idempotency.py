@@ -86,8 +86,10 @@ class Idempotency:
     aliases: tuple[str, ...] = ()
     # Calls with different keys and the same lock key write one after the other.
     lock_key: str | None = None
-    # Whether the next of them may go before this one's follow-up has seen the case move on.
-    unlocks_once_done: bool = False
+    # So long at most, which is at least for as long as an unanswered one may still arrive.
+    lock_seconds: float = SETTLED_SECONDS
+    # Whether one that is done keeps the lock until its follow-up frees it, and not just until its call ends.
+    follow_up_unlocks: bool = False
     # Whether what has happened since makes the call a new one.
     superseded: Callable[[Attempt], Awaitable[bool]] | None = None
     conflict: Callable[[Attempt], ToolError] = _someone_else
@@ -138,7 +140,7 @@ class Claim:
             self._add_siblings(session.openai_request)
             self._take_number(0)
         self._may_hold_record = False
-        self._lock = Lock(self._attempts)
+        self._lock = Lock(self._attempts, rules.lock_seconds)
         self._unstored: Attempt | None = None
         self._prepared: _Prepared | None = None
         # The attempt that may or may not have happened: this call's, or the one that it repeats.
@@ -199,13 +201,14 @@ class Claim:
         self._unstored = done
         if done.writer == self._mine.writer:
             self._may_hold_record, self._prepared = False, None
+            if self._rules.follow_up_unlocks:
+                self._lock.leave()
         return done
 
     async def store_completion(self) -> None:
         if (done := self._unstored) and done.key:
             copies = [replace(done, key=self._copy_key)] if self._copy_key else []
-            unlocking = [self._lock.free()] if self._write.idempotency.unlocks_once_done else []
-            await asyncio.gather(*map(self._store, (done, *copies)), *unlocking)
+            await asyncio.gather(*map(self._store, (done, *copies)))
 
     async def mark_lost(self) -> None:
         if self.pending and self.pending.stage == "sent":

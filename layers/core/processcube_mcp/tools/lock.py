@@ -9,15 +9,15 @@ from processcube_mcp.language import say
 from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, Attempts
 
 PAUSE_SECONDS = 0.1
-# An unanswered write keeps its lock for as long as it may still arrive. Expiry is rounded down to a second.
-LOCK_SECONDS = SETTLED_SECONDS + 1
 
 
 class Lock:
-    """Serves one call."""
+    """Serves one call. An unanswered write keeps its lock until it expires."""
 
-    def __init__(self, attempts: Attempts) -> None:
+    def __init__(self, attempts: Attempts, seconds: float) -> None:
         self._attempts = attempts
+        # Expiry is rounded down to a second.
+        self._seconds = seconds + 1
         self._record: Attempt | None = None
 
     @property
@@ -27,22 +27,32 @@ class Lock:
     async def take(self, key: str, attempt: Attempt) -> bool:
         # It stays set if the reply is lost: the lock may be there.
         self._record = replace(attempt, key=key, stage="claimed", at=time.time())
-        if not await self._attempts.save(self._record, LOCK_SECONDS):
+        if not await self._attempts.save(self._record, self._seconds):
             self._record = None
         return self.may_be_held
 
     async def wait_for(self, key: str, attempt: Attempt, seconds: float) -> None:
         give_up = time.monotonic() + seconds
         while not await self.take(key, attempt):
-            if time.monotonic() > give_up:
+            if time.monotonic() > give_up and not await self._is_ending(key):
                 raise ToolError(
                     say(
                         "Ein anderer Auftrag dazu läuft gerade. Nichts wurde gesendet. "
                         "In einer Minute erneut versuchen.",
                         "Another request for this is under way. Nothing was sent. Try again in a minute.",
-                    )
+                    ),
+                    code="change_under_way",
                 )
             await asyncio.sleep(PAUSE_SECONDS)
+
+    async def _is_ending(self, key: str) -> bool:
+        """Whoever comes back after a minute, as they were told to, waits out the last seconds."""
+        held = await self._attempts.get(key)
+        return not held or held.age > SETTLED_SECONDS
+
+    def leave(self) -> None:
+        """Leaves it to expire, or to be freed through `Attempts.unlock`."""
+        self._record = None
 
     async def free(self) -> None:
         if self._record:

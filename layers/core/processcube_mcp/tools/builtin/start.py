@@ -19,7 +19,8 @@ from processcube_mcp.forms import Answer, FieldError, FormError, masked
 from processcube_mcp.forms.payload import Payload, payload_schema
 from processcube_mcp.json_values import Json, present
 from processcube_mcp.language import quote, say
-from processcube_mcp.records.attempts import Attempt, Evidence, fingerprint
+from processcube_mcp.limits import CLOCK_SLACK_SECONDS
+from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, Evidence, fingerprint
 from processcube_mcp.telemetry import log_failure
 from processcube_mcp.tools.base import (
     Action,
@@ -83,9 +84,10 @@ class StartProcess(Write):
 
     async def follow_up(self, done: Attempt) -> Result:
         instance_id = done.ids["processInstanceId"]
-        confirming = self.session.engine.cases.records.confirm_start(instance_id, done)
         failure, ahead = await asyncio.gather(
-            confirming, what_next(self.session, instance_id, since=done.at), return_exceptions=True
+            self._confirm(instance_id, done),
+            what_next(self.session, instance_id, since=done.at),
+            return_exceptions=True,
         )
         if failure:
             # The announcement still says whose case it is, until its starter's list confirms it.
@@ -95,6 +97,10 @@ class StartProcess(Write):
         warning = await self._warning()
         # `followed_by` would use up the marks for the facts that the report has to drop.
         return Result(f"{ahead.message} {warning.message}".strip(), ahead.data | warning.data)
+
+    async def _confirm(self, instance_id: str, done: Attempt) -> None:
+        await self.session.engine.cases.records.confirm_start(instance_id, done)
+        await self.session.engine.attempts.unlock(self.idempotency.lock_key, done)
 
     async def _warning(self) -> Result:
         engine = self.session.engine
@@ -198,9 +204,13 @@ def _plan(given: Arguments, session: Session, added_keys: frozenset[str] = froze
     evidence = Evidence(sent=fingerprint(answer.values), shared_correlation=True) if label else Evidence()
     idempotency = _idempotency(arguments, "startEventId" in given, evidence, session)
     if label:
-        # Nothing in the engine would tell the instances of two equal starts that both got no answer.
-        lock_key = f"starting-now#{fingerprint(process_id, label, evidence.sent)}"
-        idempotency = replace(idempotency, lock_key=lock_key, unlocks_once_done=True)
+        # Only the time tells apart the instances of equal starts that are not confirmed.
+        idempotency = replace(
+            idempotency,
+            lock_key=f"starting-now#{fingerprint(process_id, label, evidence.sent)}",
+            lock_seconds=SETTLED_SECONDS + CLOCK_SLACK_SECONDS,
+            follow_up_unlocks=True,
+        )
     return StartProcess(
         arguments=arguments | {"payload": answer.values},
         names=names.of_start(process_id),
