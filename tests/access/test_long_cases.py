@@ -79,7 +79,7 @@ def test_a_long_case_fills_no_record_and_forgets_nothing(office, wait, monkeypat
     [row] = [row for row in inbox(office.max, case) if row["taskId"] == stamp]
     assert (row["reservedBy"], row["notes"][0]["text"]) == ("max", "Ink is out.")
     assert office.refusal(office.lena, case, YES, "Release") == "decided_before"
-    hand_over(office.max, stamp, "lena")
+    office.max.do("hand-over-usertasks", taskIds=[stamp], to="lena", requestId="again")
     assert office.refusal(office.max, case, node="Stamp") == "no_such_task"
 
 

@@ -182,11 +182,13 @@ def test_of_two_decisions_in_a_batch_one_passes_also_as_the_last_within_the_limi
 @pytest.mark.parametrize("amount", [1, 2], ids=["equal payload", "another"])
 @pytest.mark.parametrize("is_refused", [False, True])
 def test_an_unconfirmed_start_keeps_its_starter_when_a_colleague_uses_its_correlation_id(
-    office, is_refused, amount
+    office, monkeypatch, is_refused, amount
 ):
     label = {"processModelId": "Claim", "correlationId": f"trip-{is_refused}-{amount}"}
     with mock.patch.object(CaseRecords, "confirm_start", side_effect=Unavailable("The table is away.")):
         case = office.lena.do("start-process", **label, payload={"amount": 1})["processInstanceId"]
+    # An equal start has to wait so long.
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 67)
 
     with mock.patch.object(Engine, "start", side_effect=EngineRefusal(400)) if is_refused else nullcontext():
         assert office.ben.call("start-process", **label, payload={"amount": amount}).is_error == is_refused

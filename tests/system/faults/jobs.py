@@ -168,6 +168,18 @@ def hand_over(stack, user, process, to=None):
     return Job("hand-over-usertasks", {"taskIds": [task_id]}, lambda: [int(has_it(bystander))])
 
 
+def reservation(stack, user, release):
+    task_id = new_task(stack.engine, "Order")
+    if release:
+        user.do("reserve-usertask", taskId=task_id)
+
+    def counts():
+        [task] = stack.engine.tasks(flowNodeInstanceId=task_id)
+        return [int(bool(task.get("actualOwnerId")) != release)]
+
+    return Job("reserve-usertask", {"taskId": task_id, "release": release}, counts)
+
+
 def note(stack, user):
     task, reader = {"taskId": new_task(stack.engine, "Order")}, stack.user("ben", "clerk")
     return Job(
@@ -217,6 +229,8 @@ CLERKS_JOBS = {
     "hand over a manual task": partial(hand_over, process="Packing", to="rita"),
     "hand back": partial(hand_over, process="Order"),
     "hand back a manual task": partial(hand_over, process="Packing"),
+    "reserve": partial(reservation, release=False),
+    "release": partial(reservation, release=True),
     "note": note,
     "withdrawal": withdrawal,
 }

@@ -181,7 +181,7 @@ class Tasks:
             return False
         # Acts tell neither whether they arrived nor in which order. Once they are over, the task does.
         latest = await records.holder_change(task.id)
-        if latest and latest.writer in rivals and latest.stage != "done":
+        if latest and latest.writer in rivals:
             return True
         now = await self.as_it_is_now(task)
         return now is not None and now.holder not in harmless
@@ -214,7 +214,7 @@ class Tasks:
                 raise
 
     async def given_to(self, task_id: str, holder: str) -> Task | None:
-        """A task that the caller set out to hand to this engine user, and so may no longer see."""
+        """A task that the caller set out to give to this engine user, or to free, and may no longer see."""
         if not ((step := await self._engine.step(task_id)) and self._caller.may_know(step.process_id)):
             return None
         case = await self._cases.of_step(step)

@@ -141,7 +141,7 @@ class CaseRecords:
         return self._rivals.get(step_id, [])
 
     async def holder_change(self, task_id: str) -> Attempt | None:
-        """The one under way, or else perhaps the last."""
+        """The one that is under way, or may still arrive."""
         return next(map(Attempt.of, await self._lookup(holder_key(task_id))), None)
 
     async def hand_over(self, instance_id: str, task_id: str, holder: str | None) -> str:
@@ -194,8 +194,8 @@ class CaseRecords:
 
 
 def holder_key(task_id: str) -> str:
-    """Attempts to change who holds a task take turns under it."""
-    return f"reserve#{task_id}"
+    """The lock under which attempts to change who holds a task take turns."""
+    return f"holder#{task_id}"
 
 
 def _case_record(data: dict[str, Any], members: dict[str, Any]) -> CaseRecord:

@@ -6,7 +6,6 @@ from typing import Annotated
 from pydantic import Field
 
 from processcube_mcp.access.acts import Intent
-from processcube_mcp.access.authorized_engine import AuthorizedEngine
 from processcube_mcp.access.caller import Caller
 from processcube_mcp.access.people import Directory, name_of
 from processcube_mcp.access.rules import Access
@@ -17,11 +16,11 @@ from processcube_mcp.json_values import present
 from processcube_mcp.language import quote, say
 from processcube_mcp.limits import BATCH_LENGTH
 from processcube_mcp.records.attempts import Attempt
-from processcube_mcp.tools.base import Arguments, Batch, Session, Write, builtin
+from processcube_mcp.tools.base import Answered, Arguments, Batch, Session, Write, builtin
 from processcube_mcp.tools.batching import by_ids, for_each
-from processcube_mcp.tools.builtin.reservation import HolderChange, is_over, one_at_a_time
-from processcube_mcp.tools.idempotency import Idempotency
-from processcube_mcp.tools.result import Result
+from processcube_mcp.tools.builtin.arguments import RequestId
+from processcube_mcp.tools.builtin.reservation import HolderChange, given_away, once
+from processcube_mcp.tools.result import Outcome, Result
 
 NAME = "hand-over-usertasks"
 SUGGESTED = 5
@@ -34,10 +33,10 @@ class HandOver(HolderChange):
 
     @property
     def _holder(self) -> str:
-        return self.receiver.engine_id if self.receiver else ""
+        return _engine_id(self.receiver)
 
     async def send(self) -> None:
-        await self.announce()
+        self.is_repeat = False
         # The engine lets our identity overwrite any reservation, so look once more.
         tasks = self.session.engine.tasks
         now = await tasks.as_it_is_now(self.task)
@@ -45,13 +44,16 @@ class HandOver(HolderChange):
             raise NoSuchTask(self.task.id)
         await tasks.hand_over(now, self._holder)
 
-    async def verify(self, attempt: Attempt) -> dict[str, str] | None:
-        now = await self.session.engine.tasks.as_it_is_now(self.task)
-        is_noted = now and (self._holder or now.id in now.case.record.freed)
-        return {} if now and is_noted and (now.holder or "") == self._holder else None
+    def is_as_wanted(self, task: Task) -> bool:
+        return bool(self._holder or task.id in task.case.record.freed) and (task.holder or "") == self._holder
 
     def report(self, done: Attempt) -> Result:
         name, whom = self.task.name, name_of(self.receiver) or say("der ganzen Lane", "its whole lane")
+        if self.is_repeat:
+            message = say(
+                f"Die Aufgabe '{name}' wurde {whom} gegeben.", f"The task '{name}' was handed to {whom}."
+            )
+            return Result(message, {"taskId": self.task.id, "name": name})
         message = say(
             f"Die Aufgabe '{name}' liegt jetzt bei {whom}.", f"The task '{name}' is now with {whom}."
         )
@@ -67,27 +69,31 @@ class HandOver(HolderChange):
 
 
 @builtin("hand-over-usertask", "Hand over a task", destructive=False, listed=False)
-async def hand_over_user_task(session: Session, task_id: str, to: str | None = None) -> Write:
+async def hand_over_user_task(
+    session: Session, task_id: str, to: str | None = None, request_id: str | None = None
+) -> Write:
     """One item of hand-over-usertasks."""
     engine = session.engine
     try:
         task, gone = await engine.tasks.waiting(task_id, Access.LIST, for_others=True), None
         receiver = _receiver(to, task, await engine.people.directory()) if to else None
-    except NoSuchTask as error:
-        # Whoever gave it away no longer sees it, yet a repeat must not deny what was done.
+    except ToolError as error:
         named = (await engine.people.directory()).named(to) if to else []
-        if not (len(named) == 1 and (given := await engine.tasks.given_to(task_id, named[0].engine_id))):
+        if to and len(named) != 1:
             raise
-        task, gone, receiver = given, error, named[0]
+        receiver = named[0] if to else None
+        task, gone = await given_away(session, task_id, _engine_id(receiver), error), error
+    holder = _engine_id(receiver)
     return HandOver(
         names=("hand-over-usertask",),
         task=task,
-        idempotency=_idempotency(task, receiver, engine),
+        # A program that is run again makes its later changes again too, so there they show nothing.
+        idempotency=once("hand-over", task, holder, request_id, session, ends_by_own_change=session.over_mcp),
         precondition_error=gone,
         ids=task.ids,
         confirmation_scope=receiver.id if receiver else "",
         session=session,
-        intent=Intent(task.case, "reserve", task.step, receiver.engine_id if receiver else ""),
+        intent=Intent(task.case, "reserve", task.step, holder),
         receiver=receiver,
     )
 
@@ -97,6 +103,7 @@ async def hand_over_user_tasks(
     session: Session,
     task_ids: Annotated[list[str], Field(min_length=1, max_length=BATCH_LENGTH)],
     to: Annotated[str | None, "A colleague's name. Left out: back to the lane."] = None,
+    request_id: RequestId = None,
 ) -> Batch:
     """Give tasks to a colleague, or free them."""
 
@@ -104,28 +111,26 @@ async def hand_over_user_tasks(
         if to:
             # Their groups may have changed, or they may have come a moment ago.
             await session.engine.people.directory(fresh=True)
-        items: list[Arguments] = [{"taskId": id} | present({"to": to}) for id in task_ids]
-        return await for_each(NAME, hand_over_user_task, items, "taskId", session, _tell_done)
+        items: list[Arguments] = [
+            {"taskId": id} | present({"to": to, "requestId": request_id}) for id in task_ids
+        ]
+        result = await for_each(
+            NAME, hand_over_user_task, items, "taskId", replace(session, execute=run_item), _tell_done
+        )
+        has_repeats = any(row["outcome"] == Outcome.DUPLICATE for row in result.data["results"])
+        return result.followed_by(Result(_tell_repeats() if has_repeats else ""))
+
+    async def run_item(name: str, item: Arguments, inner: Session) -> Answered:
+        """An item comes from whoever sent the batch."""
+        return await session.execute(
+            name, item, replace(inner, execute=session.execute, over_mcp=session.over_mcp)
+        )
 
     return Batch(run=run)
 
 
-def _idempotency(task: Task, receiver: Caller | None, engine: AuthorizedEngine) -> Idempotency:
-    """An equal call is a repeat until its caller sees that the task has moved on."""
-    change, holder = f"to {receiver.id if receiver else ''}", receiver.engine_id if receiver else ""
-
-    async def has_moved_on() -> bool:
-        # It may have been read before an equal call acted.
-        seems_to = task.access > Access.NONE and (task.holder or "") != holder
-        now = await engine.tasks.as_it_is_now(task) if seems_to else None
-        return now is not None and (now.holder or "") != holder
-
-    async def is_superseded(earlier: Attempt) -> bool:
-        if earlier.caller == engine.caller.id and change in earlier.fingerprints:
-            return earlier.stage == "done" and await has_moved_on()
-        return await is_over(earlier)
-
-    return replace(one_at_a_time(task, change), superseded=is_superseded)
+def _engine_id(receiver: Caller | None) -> str:
+    return receiver.engine_id if receiver else ""
 
 
 def _receiver(name: str, task: Task, people: Directory) -> Caller:
@@ -157,6 +162,15 @@ def _receiver(name: str, task: Task, people: Directory) -> Caller:
         ),
         code="cannot_take",
         candidates=others,
+    )
+
+
+def _tell_repeats() -> str:
+    return say(
+        "Eine schon übergebene Aufgabe kann inzwischen woanders liegen. "
+        "Um sie absichtlich noch einmal zu übergeben, eine neue requestId senden.",
+        "A task that was handed over before may have moved on. "
+        "To hand it over again on purpose, send a new requestId.",
     )
 
 

@@ -1,39 +1,66 @@
 """Reserving a task, so that colleagues leave it alone."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import Annotated
 
 from processcube_mcp.access.acts import Intent
 from processcube_mcp.access.rules import Access
 from processcube_mcp.access.task import Task
-from processcube_mcp.errors import ToolError
+from processcube_mcp.errors import ToolError, Unavailable
+from processcube_mcp.json_values import present
 from processcube_mcp.language import say
-from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt
-from processcube_mcp.records.cases import holder_key
+from processcube_mcp.records.attempts import Attempt, Evidence, fingerprint
+from processcube_mcp.records.cases import Act, holder_key
+from processcube_mcp.tools import failures
 from processcube_mcp.tools.base import (
+    Action,
+    Arguments,
     CaseWrite,
+    Inconclusive,
     Session,
+    Tool,
     Write,
     builtin,
 )
-from processcube_mcp.tools.builtin.arguments import TaskId
-from processcube_mcp.tools.idempotency import Idempotency
+from processcube_mcp.tools.builtin.arguments import RequestId, TaskId
+from processcube_mcp.tools.idempotency import WINDOW_SECONDS, Idempotency
 from processcube_mcp.tools.result import Result
 
 
 @dataclass(kw_only=True)
 class HolderChange(CaseWrite):
-    """It is announced only once its turn has come, so a finish that meets it can tell whether it is over."""
+    """It is announced under the task's lock, so a finish that meets it can tell whether it is over."""
 
     task: Task
-    _attempt: Attempt | None = field(default=None, init=False)
+    # The report of a repeat says only what was done, since the task may have moved on.
+    is_repeat: bool = field(default=True, init=False)
 
-    async def prepare(self, attempt: Attempt) -> None:
-        self._attempt = attempt
+    @abstractmethod
+    def is_as_wanted(self, task: Task) -> bool: ...
 
-    async def announce(self) -> None:
-        assert self._attempt
-        await super().prepare(self._attempt)
+    async def verify(self, attempt: Attempt) -> dict[str, str] | None:
+        assert self.intent
+        if not (now := await self.session.engine.tasks.as_it_is_now(self.task)):
+            return None
+        if self.is_as_wanted(now):
+            return {}
+        own = attempt.caller, self.intent.holder
+        by_others = any((act.caller, act.holder) != own for act in _changes_since(attempt, now))
+        if by_others or fingerprint(now.holder or "") != attempt.evidence.sent:
+            # It may have arrived, and sending it again would undo what came after it.
+            raise Inconclusive
+        return None
+
+    async def follow_up(self, done: Attempt) -> Result:
+        await self.session.engine.attempts.unlock(self.idempotency.lock_key, done)
+        return Result()
+
+    async def changed(self, arguments: Arguments, tool: Tool, session: Session) -> Action:
+        action = await super().changed(arguments, tool, session)
+        if not action.task or action.task.id != self.task.id:
+            raise failures.hook_changed_target()
+        return action
 
 
 @dataclass(kw_only=True)
@@ -41,24 +68,24 @@ class Reserve(HolderChange):
     wanted: bool
 
     async def send(self) -> None:
-        await self.announce()
+        self.is_repeat = False
         # The engine lets our service identity overwrite anyone's reservation, so look once more.
         tasks = self.session.engine.tasks
         if self.task.step.task_kind != "user":
             await self.session.engine.cases.records.read_again(self.task.case.id)
         now = await _own(self.session, self.task.id, release=not self.wanted)
-        if not self._is_as_wanted(now):
+        if not self.is_as_wanted(now):
             await (tasks.reserve(now) if self.wanted else tasks.release(now))
 
-    async def verify(self, attempt: Attempt) -> dict[str, str] | None:
-        now = await self.session.engine.tasks.as_it_is_now(self.task)
-        return {} if now and self._is_as_wanted(now) else None
-
-    def _is_as_wanted(self, task: Task) -> bool:
+    def is_as_wanted(self, task: Task) -> bool:
         return (task.holder == self.session.engine.caller.engine_id) == self.wanted
 
     def report(self, done: Attempt) -> Result:
         name = self.task.name
+        if self.is_repeat:
+            what = say("reserviert", "reserved") if self.wanted else say("freigegeben", "released")
+            message = say(f"Die Aufgabe '{name}' wurde {what}.", f"The task '{name}' was {what}.")
+            return Result(message, {"taskId": self.task.id})
         reserved = say(
             f"Die Aufgabe '{name}' ist für Sie reserviert.", f"The task '{name}' is reserved for you."
         )
@@ -67,15 +94,32 @@ class Reserve(HolderChange):
             reserved if self.wanted else released, {"taskId": self.task.id, "reserved": self.wanted}
         )
 
+    async def follow_up(self, done: Attempt) -> Result:
+        await super().follow_up(done)
+        if not self.is_repeat:
+            return Result()
+        engine = self.session.engine
+        now = None if self.precondition_error else await engine.tasks.as_it_is_now(self.task)
+        return Result(data={"reserved": bool(now and now.holder == engine.caller.engine_id)})
+
 
 @builtin("reserve-usertask", "Reserve a task", destructive=False)
 async def reserve_user_task(
-    session: Session, task_id: TaskId, release: Annotated[bool, "True gives the task back."] = False
+    session: Session,
+    task_id: TaskId,
+    release: Annotated[bool, "True gives the task back."] = False,
+    request_id: RequestId = None,
 ) -> Write:
     """Reserve an open task for the user, which hides it from colleagues, or release it again. Finishing needs
     no reservation.
     """
-    task = await _own(session, task_id, release=release)
+    holder = "" if release else session.engine.caller.engine_id
+    try:
+        task, refusal = await _own(session, task_id, release=release), None
+    except ToolError as error:
+        if not release:
+            raise
+        task, refusal = await given_away(session, task_id, holder, error), error
     if task.step.task_kind != "user" and not release:
         raise ToolError(
             say(
@@ -87,10 +131,11 @@ async def reserve_user_task(
         )
     return Reserve(
         task=task,
-        idempotency=one_at_a_time(task, "release" if release else "reserve"),
+        idempotency=once("reserve", task, holder, request_id, session, ends_by_own_change=True),
+        precondition_error=refusal,
         ids=task.ids,
         session=session,
-        intent=Intent(task.case, "reserve", task.step, "" if release else session.engine.caller.engine_id),
+        intent=Intent(task.case, "reserve", task.step, holder),
         wanted=not release,
     )
 
@@ -104,23 +149,37 @@ async def _own(session: Session, task_id: str, *, release: bool) -> Task:
     return await tasks.waiting(task_id)
 
 
-def one_at_a_time(task: Task, change: str) -> Idempotency:
-    """Changing a reservation twice does no harm, so its record counts only while it is under way."""
-    return Idempotency(holder_key(task.id), [change], superseded=is_over, conflict=_under_way)
+async def given_away(session: Session, task_id: str, holder: str, refusal: ToolError) -> Task:
+    """Whoever gave a task away may no longer see it, yet a repeat must not deny what was done."""
+    if isinstance(refusal, Unavailable) or not (task := await session.engine.tasks.given_to(task_id, holder)):
+        raise refusal
+    return task
 
 
-async def is_over(earlier: Attempt) -> bool:
-    """One that got no answer may still arrive, and would then undo the next."""
-    return earlier.stage == "done" or earlier.age > SETTLED_SECONDS
+def once(
+    kind: str, task: Task, holder: str, request_id: str | None, session: Session, *, ends_by_own_change: bool
+) -> Idempotency:
+    """An equal call stays a repeat whatever others have done with the task since."""
 
+    async def is_superseded(earlier: Attempt) -> bool:
+        if earlier.stage != "done" and earlier.age > WINDOW_SECONDS:
+            return True
+        own = (act for act in _changes_since(earlier, task) if act.caller == earlier.caller)
+        # That shows that the reply arrived. A holder who is barred has to be able to let go in any case.
+        must_let_go = kind == "reserve" and task.bar and task.holder == session.engine.caller.engine_id
+        return bool(must_let_go) or (ends_by_own_change and any(act.holder != holder for act in own))
 
-def _under_way(earlier: Attempt) -> ToolError:
-    return ToolError(
-        say(
-            "Diese Aufgabe wird gerade reserviert, freigegeben oder übergeben. Es wurde nichts geändert. "
-            "In einer Minute erneut versuchen.",
-            "This task is just being reserved, released or handed over. Nothing was changed. "
-            "Try again in a minute.",
-        ),
-        code="change_under_way",
+    return Idempotency.of_call(
+        f"{kind}#{task.id}",
+        session.engine.caller,
+        {"holder": holder} | present({"requestId": request_id}),
+        evidence=Evidence(sent=fingerprint(task.holder or "")),
+        lock_key=holder_key(task.id),
+        follow_up_unlocks=True,
+        superseded=is_superseded,
     )
+
+
+def _changes_since(attempt: Attempt, task: Task) -> list[Act]:
+    changes = (act for act in task.case.record.acts if (act.kind, act.step_id) == ("reserve", task.id))
+    return [act for act in changes if act.at > attempt.at]
