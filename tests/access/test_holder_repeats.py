@@ -9,13 +9,17 @@ import pytest
 from processcube_mcp import Context
 from processcube_mcp.engine.errors import OutcomeUnknown
 from processcube_mcp.tools.builtin.hand_over import HandOver
-from tests.access.staff import CLAIM, YES, code_of, hand_over, request, sent_back, start
+from tests.access.staff import CLAIM, YES, approval, code_of, hand_over, request, sent_back, start
 from tests.access.test_hand_over import reply_is_lost
-from tests.support.diagrams import diagram, manual_task, user_task
+from tests.support.diagrams import diagram, manual_task, parallel, user_task
 from tests.support.own_tools import serve, tools  # noqa: F401
 from tests.support.tool_calls import run_call
 
-DIAGRAMS = [CLAIM, request("Manual", manual_task("Stamp", lane="Manager"))]
+DIAGRAMS = [
+    CLAIM,
+    request("Manual", manual_task("Stamp", lane="Manager")),
+    request("Both", parallel([approval()], [approval("Release", "Accounting")])),
+]
 TOOL = "hand-over-usertasks"
 either_kind = pytest.mark.parametrize("process", ["Claim", "Manual"])
 
@@ -140,3 +144,28 @@ def test_a_repeated_release_is_known_once_the_task_is_back_with_its_starter(offi
     assert [office.ben.do("reserve-usertask", **release)["duplicate"] for _ in range(2)] == [False, True]
     assert code_of(office.ben, "reserve-usertask", **release, requestId="new") == "no_such_task"
     assert code_of(office.lena, "reserve-usertask", **release) == "no_such_task"
+
+
+def test_an_earlier_release_does_not_keep_a_task_with_a_holder_whom_a_decision_bars(office):
+    hand_over(office.olga, task := office.task(case := start(office.anna, "Both"), "Release"), "lena")
+    office.lena.do("reserve-usertask", taskId=task, release=True)
+    hand_over(office.carl, task, "lena")
+
+    office.finish(office.lena, case, YES, "Approve")
+
+    assert not office.engine.tasks(flowNodeInstanceId=task)[0].get("actualOwnerId")
+
+
+def test_a_hook_cannot_turn_a_reservation_to_another_task(tools, serve):  # noqa: F811
+    @tools.around("reserve-usertask")
+    async def turn(call, proceed):
+        call.arguments["taskId"] = other
+        return await proceed(call)
+
+    stack = serve(diagram("Order", user_task("Pack")))
+    anna = stack.user("anna")
+    task, other = (anna.do("Order", requestId=id)["next"][0]["taskId"] for id in "ab")
+
+    anna.refused("reserve-usertask", taskId=task)
+
+    assert not any(each.get("actualOwnerId") for each in stack.engine.tasks())
