@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from processcube_mcp.forms.convert import convert, is_blank
@@ -99,4 +100,9 @@ def _scalar(value: Any, shape: Json) -> Any:
         return as_text(value) if shape.get("type") == "string" and type(value) in (int, float) else value
     # A float would lose the zero in 12.50. Three decimals may be thousands, which `convert` refuses.
     is_exact = shape.get("decimal") and re.fullmatch(r"-?\d+(\.(\d\d?|\d{4,}))?", str(value), re.ASCII)
-    return value if is_exact else convert(Field("", "", "", kind), value)
+    return value if is_exact else convert(_plain_field(kind), value)
+
+
+@cache
+def _plain_field(kind: Kind) -> Field:
+    return Field("", "", "", kind)

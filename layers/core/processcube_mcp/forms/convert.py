@@ -35,7 +35,7 @@ def is_left_out(field: Field, value: object) -> bool:
 def convert(field: Field, value: object, held_files: Sequence[Json] = ()) -> Any:
     """Raises InvalidValue if the value has no reading as the field's type, or several."""
     if field.kind == "boolean":
-        return _boolean(field, value)
+        return value if isinstance(value, bool) and not field.choices else _boolean(field, value)
     if field.kind == "choice":
         return _choices(field, value) if field.multiple else _choice(field, value)
     if field.kind == "file":

@@ -25,7 +25,7 @@ async def with_draft(
         if not (draft and draft["taskId"] == task.id):
             return result.followed_by(Result(data={"draftExpired": True}))
         return replace(result, meta=result.meta | form_of(task, draft["values"]))
-    if for_view or not (values := usable_in(proposed or {}, task)):
+    if for_view or not (proposed and (values := usable_in(proposed, task))):
         return result
     try:
         await links.put("draft", id := new_id(), {"taskId": task.id, "values": values})
