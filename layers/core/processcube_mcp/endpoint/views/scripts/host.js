@@ -48,6 +48,9 @@ export async function connect({ onContext, onInput, onResult, onCancel }) {
   }).observe(document.body);
 }
 
+// `crypto.randomUUID` is missing in a frame that is no secure context.
+export const newRequestId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
 export const hostCan = (capability) => capability in hostCapabilities;
 
 /** Never rejects: `lost` says that no result came, so nobody knows whether the call ran. */

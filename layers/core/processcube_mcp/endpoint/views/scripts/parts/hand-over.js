@@ -1,6 +1,6 @@
 // Giving a task to a colleague, or back to its lane.
 import { actions, button, heading, joined, make, notice } from "../elements.js";
-import { callTool, tellModel } from "../host.js";
+import { callTool, newRequestId, tellModel } from "../host.js";
 import { backButton } from "../navigation.js";
 import { show } from "../stage.js";
 import { say, subjectOf } from "../words.js";
@@ -20,19 +20,25 @@ export function handOver(task) {
   };
   // Namesakes are offered as "name (id)", and only the id tells them apart.
   let namesakes = [];
+  // Sending this form again is a repeat, and opening it anew is not.
+  const formId = newRequestId();
 
   async function send(values) {
     const name = values.to?.trim();
     const to = namesakes.includes(name) ? name.match(/.* \((.+)\)$/)[1] : name;
-    const result = await callTool("hand-over-usertasks", { taskIds: [taskId], ...(to ? { to } : {}) });
+    const call = { taskIds: [taskId], requestId: `${formId} ${to ?? ""}`, ...(to ? { to } : {}) };
+    const result = await callTool("hand-over-usertasks", call);
     const row = result.facts.results?.[0];
     if (!row) return result;
     if (!["done", "duplicate"].includes(row.outcome))
       return { facts: row, message: row.error ?? row.message };
     tellModel(`The user handed a task over in the chat.\n${JSON.stringify(row)}`);
-    const now = row.reservedBy
+    const moved = row.reservedBy
       ? say(`Die Aufgabe liegt jetzt bei ${row.reservedBy}.`, `The task is now with ${row.reservedBy}.`)
       : say("Die Aufgabe liegt wieder bei der ganzen Lane.", "The task is back with its whole lane.");
+    const now = row.duplicate
+      ? say("Sie hatten die Aufgabe schon übergeben.", "You had already handed the task over.")
+      : moved;
     show(
       heading(task.name, joined(task.processModelId, task.lane)),
       notice("good", now, task.subject && make("p.label", {}, subjectOf(task))),

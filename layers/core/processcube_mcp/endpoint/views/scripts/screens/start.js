@@ -2,7 +2,7 @@
 import { actions, button, heading, make, notice } from "../elements.js";
 import { valueInWords } from "../forms/fields.js";
 import { draft, forgetDraft, formElement, plainValues } from "../forms/form.js";
-import { callTool, tellModel } from "../host.js";
+import { callTool, newRequestId, tellModel } from "../host.js";
 import { backButton, buttonTo } from "../navigation.js";
 import { outcomeOf, progressButton, receipt } from "../parts/progress.js";
 import { show } from "../stage.js";
@@ -18,8 +18,6 @@ export const startScreen = {
   draw,
 };
 
-// `crypto.randomUUID` is missing in a frame that is no secure context.
-const newRequestId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const titleOf = (process) => process.name ?? process.processModelId;
 
 function draw({ facts: process, meta }, visit) {
