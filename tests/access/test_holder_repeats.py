@@ -96,17 +96,13 @@ def test_an_unanswered_hand_over_is_not_sent_again_once_the_task_has_moved(offic
 
 
 @pytest.mark.parametrize("release", [False, True])
-def test_a_resent_reservation_or_release_does_not_undo_a_hand_over(office, case, release):
+def test_an_equal_reservation_or_release_acts_again_once_it_was_undone(office, case, release):
     send = partial(office.max.do, "reserve-usertask", taskId=(task := office.task(case)), release=release)
     hand_over(office.head, task, "max")
-    send()
+    assert [send()["duplicate"] for _ in range(2)] == [False, True]
     hand_over(office.olga, task, "max" if release else None)
 
-    again = send()
-
-    assert (again["duplicate"], again["reserved"]) == (True, release)
-    assert office.who_has(case) == ({"max"} if release else {"max", "lena"})
-    assert send(requestId=case)["reserved"] is not release
+    assert send()["duplicate"] is False
     assert office.who_has(case) == ({"max", "lena"} if release else {"max"})
 
 
@@ -142,7 +138,6 @@ def test_a_repeated_release_is_known_once_the_task_is_back_with_its_starter(offi
     hand_over(office.anna, task := office.task(sent_back(office, case)), "ben")
     release = {"taskId": task, "release": True}
     assert [office.ben.do("reserve-usertask", **release)["duplicate"] for _ in range(2)] == [False, True]
-    assert code_of(office.ben, "reserve-usertask", **release, requestId="new") == "no_such_task"
     assert code_of(office.lena, "reserve-usertask", **release) == "no_such_task"
 
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import botocore.session
 import pydantic_core
@@ -191,9 +191,10 @@ class Table:
         named = [{"Update": update | {"TableName": self._name}} for update in updates]
         return await _has_held(self._send("transact_write_items", TransactItems=named))
 
-    async def try_together(self, kind: Literal["Put", "Update"], writes: list[dict[str, Any]]) -> bool:
-        """Makes all of them, or none if one is in the way."""
-        named: list[Any] = [{kind: write | {"TableName": self._name}} for write in writes]
+    async def try_together(self, *writes: dict[str, dict[str, Any]]) -> bool:
+        """Makes all of them, or none if one is in the way. Each names its kind, such as "Put"."""
+        table = {"TableName": self._name}
+        named: list[Any] = [{kind: request | table} for each in writes for kind, request in each.items()]
         try:
             await self._aws.call("DynamoDB", self._aws.dynamodb.transact_write_items, TransactItems=named)
         except AwsUnavailable as error:

@@ -70,10 +70,10 @@ def test_a_start_with_what_comes_next_takes_three(anna):
     assert len(waves) == 3
 
 
-def test_a_start_with_its_own_correlation_id_takes_two_more_for_its_lock(anna):
+def test_a_start_with_its_own_correlation_id_takes_one_more_for_its_lock(anna):
     with round_trips() as waves:
         assert names_next(anna.do("Order", correlationId="order-4711")) == ["Check"]
-    assert len(waves) == 5
+    assert len(waves) == 4
 
 
 def test_a_finish_with_what_comes_next_takes_five(stack, anna):

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from processcube_mcp.json_values import present
 from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, fingerprint
 from processcube_mcp.records.caller_lists import CallerLists, StartId, starting_key
-from processcube_mcp.records.table import Record, RecordTable
+from processcube_mcp.records.table import Record, RecordTable, Update
 
 # So many settled members leave a case's record together, since an item holds only 400 KB.
 MEMBERS_PER_PAGE = 100
@@ -122,14 +122,18 @@ class CaseRecords:
         members = {name: member for each in (*pages, record) for name, member in each.members.items()}
         return _case_record(record.data, members)
 
-    async def confirm_start(self, instance_id: str, attempt: Attempt) -> None:
+    async def confirm_start(self, instance_id: str, attempt: Attempt, lock_key: str | None = None) -> None:
+        """Only once that is on record is the attempt's lock freed."""
         starter = Starter(attempt.caller, attempt.writer)
         # Only a case that this request has started is known to have nothing else on record.
         is_new = attempt.writer in self.lists.announced
         if known := self._known.get(instance_id, CaseRecord() if is_new else None):
             self._known[instance_id] = replace(known, starter=starter)
+        update = Update(f"instance#{instance_id}", data=starter._asdict())
         await asyncio.gather(
-            self._table.update(f"instance#{instance_id}", data=starter._asdict()),
+            self._table.update_then_delete_own(update, Record(lock_key, {}, writer=attempt.writer))
+            if lock_key
+            else self._table.update(update.key, data=update.data),
             self.lists.confirm_start(instance_id, attempt),
         )
 

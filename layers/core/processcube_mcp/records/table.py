@@ -158,30 +158,32 @@ class RecordTable:
             singles = (self.put_if_free(record, over_own=over_own) for record, over_own in puts)
             return await asyncio.gather(*singles, return_exceptions=True)
         # Mostly all are free. If not, only a write for each tells which.
-        requests = {record.key: _put_request(record, over_own) for record, over_own in puts}
-        are_saved = len(requests) == len(puts) and await self._table.try_together("Put", [*requests.values()])
+        writes = {record.key: {"Put": _put_request(record, over_own)} for record, over_own in puts}
+        are_saved = len(writes) == len(puts) and await self._table.try_together(*writes.values())
         return [are_saved or None] * len(puts)
 
     def shared_add_members(self) -> Shared[Record, bool]:
         """Adds members to several records whose versions are still these. False leaves it to the caller."""
 
         async def add(records: list[Record]) -> list[bool]:
-            updates = {r.key: Update(r.key, members=r.members, if_version=r.version) for r in records}
-            are_added = FEWEST_TOGETHER <= len(updates) == len(records) and await self._table.try_together(
-                "Update", list(map(_update_request, updates.values()))
-            )
+            updates = (Update(each.key, members=each.members, if_version=each.version) for each in records)
+            writes = {each.key: {"Update": _update_request(each)} for each in updates}
+            are_many = FEWEST_TOGETHER <= len(writes) == len(records)
+            are_added = are_many and await self._table.try_together(*writes.values())
             return [are_added] * len(records)
 
         return Shared(add, MAX_BATCH_KEYS, drops_abandoned=True)
 
     async def delete_own(self, record: Record) -> None:
         """Delete unless another writer has taken the key since."""
-        await self._table.call_if(
-            "delete_item",
-            Key=_key(record.key, record.position),
-            ConditionExpression="writer = :writer",
-            ExpressionAttributeValues={":writer": {"S": record.writer}},
-        )
+        await self._table.call_if("delete_item", **_delete_request(record))
+
+    async def update_then_delete_own(self, update: Update, record: Record) -> None:
+        """Mostly in one request. The record stays if the update fails."""
+        request = _update_request(update)
+        if not await self._table.try_together({"Update": request}, {"Delete": _delete_request(record)}):
+            await self._table.call("update_item", **request)
+            await self.delete_own(record)
 
     async def take(self, key: str) -> Record | None:
         """Read and delete in one step: of racing callers, one gets the record."""
@@ -202,6 +204,14 @@ def _put_request(record: Record, over_own: bool) -> dict[str, Any]:
         "ConditionExpression": f"attribute_not_exists(pk) OR expires <= :now OR ({own})",
         "ExpressionAttributeNames": {f"#{name}": name for name in same},
         "ExpressionAttributeValues": values,
+    }
+
+
+def _delete_request(record: Record) -> dict[str, Any]:
+    return {
+        "Key": _key(record.key, record.position),
+        "ConditionExpression": "attribute_not_exists(pk) OR writer = :writer",
+        "ExpressionAttributeValues": {":writer": {"S": record.writer}},
     }
 
 

@@ -1,6 +1,6 @@
 """Handing tasks to a colleague, or back to their lane."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import Field
@@ -16,10 +16,10 @@ from processcube_mcp.json_values import present
 from processcube_mcp.language import quote, say
 from processcube_mcp.limits import BATCH_LENGTH
 from processcube_mcp.records.attempts import Attempt
-from processcube_mcp.tools.base import Answered, Arguments, Batch, Session, Write, builtin
+from processcube_mcp.tools.base import Arguments, Batch, Session, Write, builtin
 from processcube_mcp.tools.batching import by_ids, for_each
 from processcube_mcp.tools.builtin.arguments import RequestId
-from processcube_mcp.tools.builtin.reservation import HolderChange, given_away, once
+from processcube_mcp.tools.builtin.reservation import HolderChange, changes_since, given_away, once
 from processcube_mcp.tools.result import Outcome, Result
 
 NAME = "hand-over-usertasks"
@@ -30,6 +30,8 @@ SUGGESTED = 5
 class HandOver(HolderChange):
     # None is the whole lane.
     receiver: Caller | None
+    # The report of a repeat says only what was done, since the task may have moved on.
+    is_repeat: bool = field(default=True, init=False)
 
     @property
     def _holder(self) -> str:
@@ -84,11 +86,16 @@ async def hand_over_user_task(
         receiver = named[0] if to else None
         task, gone = await given_away(session, task_id, _engine_id(receiver), error), error
     holder = _engine_id(receiver)
+
+    async def was_moved_by_caller(earlier: Attempt) -> bool:
+        """That shows that the reply arrived. A program that is rerun makes its later changes again too."""
+        own = (act for act in changes_since(earlier, task) if act.caller == earlier.caller)
+        return session.over_mcp and any(act.holder != holder for act in own)
+
     return HandOver(
         names=("hand-over-usertask",),
         task=task,
-        # A program that is run again makes its later changes again too, so there they show nothing.
-        idempotency=once("hand-over", task, holder, request_id, session, ends_by_own_change=session.over_mcp),
+        idempotency=once("hand-over", task, holder, request_id, session, was_moved_by_caller),
         precondition_error=gone,
         ids=task.ids,
         confirmation_scope=receiver.id if receiver else "",
@@ -114,17 +121,9 @@ async def hand_over_user_tasks(
         items: list[Arguments] = [
             {"taskId": id} | present({"to": to, "requestId": request_id}) for id in task_ids
         ]
-        result = await for_each(
-            NAME, hand_over_user_task, items, "taskId", replace(session, execute=run_item), _tell_done
-        )
+        result = await for_each(NAME, hand_over_user_task, items, "taskId", session, _tell_done)
         has_repeats = any(row["outcome"] == Outcome.DUPLICATE for row in result.data["results"])
         return result.followed_by(Result(_tell_repeats() if has_repeats else ""))
-
-    async def run_item(name: str, item: Arguments, inner: Session) -> Answered:
-        """An item comes from whoever sent the batch."""
-        return await session.execute(
-            name, item, replace(inner, execute=session.execute, over_mcp=session.over_mcp)
-        )
 
     return Batch(run=run)
 

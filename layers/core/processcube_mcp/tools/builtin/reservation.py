@@ -1,7 +1,8 @@
 """Reserving a task, so that colleagues leave it alone."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from processcube_mcp.access.acts import Intent
@@ -10,7 +11,7 @@ from processcube_mcp.access.task import Task
 from processcube_mcp.errors import ToolError, Unavailable
 from processcube_mcp.json_values import present
 from processcube_mcp.language import say
-from processcube_mcp.records.attempts import Attempt, Evidence, fingerprint
+from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, Evidence, fingerprint
 from processcube_mcp.records.cases import Act, holder_key
 from processcube_mcp.tools import failures
 from processcube_mcp.tools.base import (
@@ -23,7 +24,7 @@ from processcube_mcp.tools.base import (
     Write,
     builtin,
 )
-from processcube_mcp.tools.builtin.arguments import RequestId, TaskId
+from processcube_mcp.tools.builtin.arguments import TaskId
 from processcube_mcp.tools.idempotency import WINDOW_SECONDS, Idempotency
 from processcube_mcp.tools.result import Result
 
@@ -33,8 +34,6 @@ class HolderChange(CaseWrite):
     """It is announced under the task's lock, so a finish that meets it can tell whether it is over."""
 
     task: Task
-    # The report of a repeat says only what was done, since the task may have moved on.
-    is_repeat: bool = field(default=True, init=False)
 
     @abstractmethod
     def is_as_wanted(self, task: Task) -> bool: ...
@@ -46,7 +45,7 @@ class HolderChange(CaseWrite):
         if self.is_as_wanted(now):
             return {}
         own = attempt.caller, self.intent.holder
-        by_others = any((act.caller, act.holder) != own for act in _changes_since(attempt, now))
+        by_others = any((act.caller, act.holder) != own for act in changes_since(attempt, now))
         if by_others or fingerprint(now.holder or "") != attempt.evidence.sent:
             # It may have arrived, and sending it again would undo what came after it.
             raise Inconclusive
@@ -68,7 +67,6 @@ class Reserve(HolderChange):
     wanted: bool
 
     async def send(self) -> None:
-        self.is_repeat = False
         # The engine lets our service identity overwrite anyone's reservation, so look once more.
         tasks = self.session.engine.tasks
         if self.task.step.task_kind != "user":
@@ -82,10 +80,6 @@ class Reserve(HolderChange):
 
     def report(self, done: Attempt) -> Result:
         name = self.task.name
-        if self.is_repeat:
-            what = say("reserviert", "reserved") if self.wanted else say("freigegeben", "released")
-            message = say(f"Die Aufgabe '{name}' wurde {what}.", f"The task '{name}' was {what}.")
-            return Result(message, {"taskId": self.task.id})
         reserved = say(
             f"Die Aufgabe '{name}' ist für Sie reserviert.", f"The task '{name}' is reserved for you."
         )
@@ -94,26 +88,18 @@ class Reserve(HolderChange):
             reserved if self.wanted else released, {"taskId": self.task.id, "reserved": self.wanted}
         )
 
-    async def follow_up(self, done: Attempt) -> Result:
-        await super().follow_up(done)
-        if not self.is_repeat:
-            return Result()
-        engine = self.session.engine
-        now = None if self.precondition_error else await engine.tasks.as_it_is_now(self.task)
-        return Result(data={"reserved": bool(now and now.holder == engine.caller.engine_id)})
-
 
 @builtin("reserve-usertask", "Reserve a task", destructive=False)
 async def reserve_user_task(
     session: Session,
     task_id: TaskId,
     release: Annotated[bool, "True gives the task back."] = False,
-    request_id: RequestId = None,
 ) -> Write:
     """Reserve an open task for the user, which hides it from colleagues, or release it again. Finishing needs
     no reservation.
     """
-    holder = "" if release else session.engine.caller.engine_id
+    me = session.engine.caller.engine_id
+    holder = "" if release else me
     try:
         task, refusal = await _own(session, task_id, release=release), None
     except ToolError as error:
@@ -129,9 +115,19 @@ async def reserve_user_task(
                 "To take this one, call hand-over-usertasks with your own name.",
             )
         )
+
+    async def is_undone(earlier: Attempt) -> bool:
+        """Then it acts again, since it takes the task from nobody else."""
+        is_over = earlier.stage == "done" or earlier.age > SETTLED_SECONDS
+        if refusal or not is_over or (task.holder == me) != release:
+            return False
+        # The task may have been read before an equal call acted.
+        now = await session.engine.tasks.as_it_is_now(task)
+        return now is not None and (now.holder == me) == release
+
     return Reserve(
         task=task,
-        idempotency=once("reserve", task, holder, request_id, session, ends_by_own_change=True),
+        idempotency=replace(once("reserve", task, holder, None, session, is_undone), how_to_do_again=""),
         precondition_error=refusal,
         ids=task.ids,
         session=session,
@@ -157,17 +153,17 @@ async def given_away(session: Session, task_id: str, holder: str, refusal: ToolE
 
 
 def once(
-    kind: str, task: Task, holder: str, request_id: str | None, session: Session, *, ends_by_own_change: bool
+    kind: str,
+    task: Task,
+    holder: str,
+    request_id: str | None,
+    session: Session,
+    is_new: Callable[[Attempt], Awaitable[bool]],
 ) -> Idempotency:
-    """An equal call stays a repeat whatever others have done with the task since."""
+    """`is_new` tells whether what has happened since an equal call makes this one no repeat."""
 
     async def is_superseded(earlier: Attempt) -> bool:
-        if earlier.stage != "done" and earlier.age > WINDOW_SECONDS:
-            return True
-        own = (act for act in _changes_since(earlier, task) if act.caller == earlier.caller)
-        # That shows that the reply arrived. A holder who is barred has to be able to let go in any case.
-        must_let_go = kind == "reserve" and task.bar and task.holder == session.engine.caller.engine_id
-        return bool(must_let_go) or (ends_by_own_change and any(act.holder != holder for act in own))
+        return (earlier.stage != "done" and earlier.age > WINDOW_SECONDS) or await is_new(earlier)
 
     return Idempotency.of_call(
         f"{kind}#{task.id}",
@@ -180,6 +176,6 @@ def once(
     )
 
 
-def _changes_since(attempt: Attempt, task: Task) -> list[Act]:
+def changes_since(attempt: Attempt, task: Task) -> list[Act]:
     changes = (act for act in task.case.record.acts if (act.kind, act.step_id) == ("reserve", task.id))
     return [act for act in changes if act.at > attempt.at]

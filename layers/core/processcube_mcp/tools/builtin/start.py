@@ -85,7 +85,7 @@ class StartProcess(Write):
     async def follow_up(self, done: Attempt) -> Result:
         instance_id = done.ids["processInstanceId"]
         failure, ahead = await asyncio.gather(
-            self._confirm(instance_id, done),
+            self.session.engine.cases.records.confirm_start(instance_id, done, self.idempotency.lock_key),
             what_next(self.session, instance_id, since=done.at),
             return_exceptions=True,
         )
@@ -97,10 +97,6 @@ class StartProcess(Write):
         warning = await self._warning()
         # `followed_by` would use up the marks for the facts that the report has to drop.
         return Result(f"{ahead.message} {warning.message}".strip(), ahead.data | warning.data)
-
-    async def _confirm(self, instance_id: str, done: Attempt) -> None:
-        await self.session.engine.cases.records.confirm_start(instance_id, done)
-        await self.session.engine.attempts.unlock(self.idempotency.lock_key, done)
 
     async def _warning(self) -> Result:
         engine = self.session.engine
