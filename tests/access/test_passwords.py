@@ -1,10 +1,25 @@
 """No result shows a password, wherever a diagram puts it and whichever version a case runs."""
 
+import base64
+import html
 import json
+from functools import partial
+from urllib.parse import urlencode
+from xml.sax import saxutils
 
 import pytest
 
-from tests.support.diagrams import call_activity, diagram, field, script, user_task
+from processcube_mcp_local.engine import Quirks
+from tests.support.diagrams import (
+    call_activity,
+    diagram,
+    field,
+    manual_task,
+    script,
+    start_event,
+    sub_process,
+    user_task,
+)
 from tests.support.office import answer_to, open_task
 
 SECRET = 'hunter "2" {x}'
@@ -102,3 +117,164 @@ def test_a_case_s_subject_hides_a_copy_in_its_payload(make_stack, properties):
     user = make_stack(diagram("P", LOGIN, properties=properties)).user("u")
     user.do("P", payload={"mail": f"Use {SECRET}", "pw": SECRET})
     assert "hunter" not in user.call("query-process-instances").text
+
+
+WRITE = script(
+    "Write", "const {pw} = token.current; return {mail: `Use ${pw}!`, db: {url: [[`u:${pw}@h`]]}};"
+)
+COPIES = {"mail": "********", "db": {"url": "********"}}
+PW_START = start_event(fields=[field("pw", "password")])
+GENERATE = script("Generate", "return {pw: 'hunter' + '2secret'};")
+
+
+@pytest.mark.parametrize("quirks", [None, Quirks(steps_without_time="all", finish_merges=True)])
+@pytest.mark.parametrize(
+    "before",
+    [
+        [LOGIN, WRITE],
+        [sub_process("Inner", LOGIN, WRITE)],
+        [call_activity("Call", "Q")],
+        [LOGIN, GENERATE, WRITE],
+    ],
+    ids=["itself", "a sub-process", "a called process", "a service"],
+)
+def test_a_copy_stays_hidden_once_the_password_has_left_the_token(make_stack, before, quirks):
+    quote = "See ${token.history.Forward.mail}"
+    fields = [
+        field("mail"),
+        field("db", "object"),
+        field("a", "paragraph", default=quote),
+        field("text", default="${token.current.mail}"),
+    ]
+    show = user_task("Show", fields=fields, properties={"description": quote})
+    later = user_task("Later", fields=fields[:1])
+    drawn = diagram("P", *before, script("Forward"), show, later), diagram("Q", LOGIN, WRITE)
+    stack = make_stack(*drawn, quirks=quirks)
+    user = stack.user("u")
+    started = user.do("P")
+    password = "hunter2secret" if GENERATE not in before else "overwritten"
+    said = [user.do("finish-usertask", taskId=started["next"][0]["taskId"], values={"pw": password})]
+    task, seen = all_seen(user)
+    assert task["data"] == COPIES
+    for is_repeat in (False, True):
+        said.append(user.do("finish-usertask", taskId=task["taskId"], values=COPIES))
+        assert said[-1].get("duplicate", False) == is_repeat
+    mail = "Use hunter2secret!"
+    assert answer_to(stack, task["taskId"]) == {
+        "mail": mail,
+        "text": mail,
+        "db": {"url": [["u:hunter2secret@h"]]},
+    }
+    last, seen_later = all_seen(user)
+    said.append(user.do("finish-usertask", taskId=last["taskId"]))
+    said.append(user.do("query-userTasks", state="finished"))
+    said.append(case := user.do("get-process-instance", processInstanceId=started["processInstanceId"]))
+    assert case["result"]["mail"] == "********"
+    assert "hunter" not in f"{said}{seen}{seen_later}"
+
+
+@pytest.mark.parametrize("code", ["`Use ${token.current.pw}`", "[`Use ${token.current.pw}`]"])
+def test_a_token_that_is_nothing_but_a_copy_is_hidden(make_stack, code):
+    write = script("Write", f"return {code};")
+    user = make_stack(diagram("P", write, manual_task("Show"), starts=[PW_START])).user("u")
+    user.do("P", payload={"pw": SECRET})
+    task, seen = all_seen(user)
+    assert "hunter" not in seen + user.call("finish-usertask", taskId=task["taskId"]).text
+
+
+def test_the_reply_to_the_last_finish_hides_a_copy_in_the_result(make_stack):
+    user = make_stack(diagram("P", LOGIN, WRITE)).user("u")
+    task_id = user.do("P")["next"][0]["taskId"]
+    assert user.do("finish-usertask", taskId=task_id, values={"pw": SECRET})["result"] == COPIES
+
+
+def test_a_password_at_the_end_of_a_list_that_is_read_abridged_is_known(make_stack):
+    last = script("Last", "return token.current.users[299];")
+    stack = make_stack(diagram("P", last, WRITE, user_task("Show"), LOGIN))
+    stack.engine.start("P", {"users": [{"pw": f"hunter{n:03}", "cv": "x" * 2000} for n in range(300)]})
+    assert all_seen(stack.user("u"))[0]["data"] == COPIES
+
+
+def test_what_was_typed_or_there_before_is_no_copy_of_another_lane_s_password(make_stack):
+    keep = "const h = token.history; return {...h.Start, ...h.Make, ...h.Note};"
+    text = field("a", "paragraph", default="A summer of ${token.history.Start.title}")
+    stack = make_stack(
+        diagram(
+            "P",
+            script("Make", "return {made: 'Late summer'};"),
+            LOGIN,
+            script("Forget", "return {};"),
+            user_task("Note", fields=[field("note")]),
+            script("Keep", keep),
+            user_task("Show", fields=[text]),
+        )
+    )
+    user = stack.user("u")
+    said = user.do("P", payload={"title": "summer"})
+    for values in ({"pw": "summer"}, {"note": "in summer"}):
+        said = user.do("finish-usertask", taskId=said["next"][0]["taskId"], values=values)
+    task, _ = all_seen(user)
+    assert task["data"] == {"title": "summer", "made": "Late summer", "note": "in summer"}
+    assert "A summer of summer" in task["instructions"]
+
+
+def test_a_repeat_is_known_also_if_an_answer_holds_the_password(make_stack):
+    _, user = after_script(make_stack, "n: 1", SECRET, field("db", "object"))
+    finish = partial(user.call, "finish-usertask", taskId=all_seen(user)[0]["taskId"])
+    assert not finish(values={"db": {"url": f"u:{SECRET}"}}).data.get("duplicate")
+    assert finish(values={"db": {"url": f"u:{SECRET}"}}).data.get("duplicate")
+    assert "first answer stands" in finish(values={"db": {"url": f"v:{SECRET}"}}).text
+
+
+def encodings(password):
+    texts = [f"{user}:{password}".encode() for user in ("u", "us", "use")]
+    return [
+        *(f"Basic {base64.b64encode(text).decode()}" for text in texts),
+        *(base64.urlsafe_b64encode(text + b" more").decode().rstrip("=") for text in texts),
+        password.encode().hex(),
+        f"key={texts[0].hex().upper()}",
+        urlencode({"p": password}),
+        html.escape(f"<b>{password}</b>"),
+        saxutils.escape(password, {"'": "&apos;", '"': "&#34;"}),
+        json.dumps([password]),
+    ]
+
+
+@pytest.mark.parametrize("password", ["hunter <'2\"> & ü?~~~", "4711", "a&b ü"])
+def test_an_encoded_password_is_hidden(make_stack, password):
+    texts = encodings(password)
+    if len(password) > 8:
+        texts += [base64.encodebytes(f"{'x' * 50}{password}".encode()).decode()]
+        texts += [base64.b64encode(password.encode("latin-1")).decode()]
+    data = {f"k{number}": text for number, text in enumerate(texts)}
+    fields = [field(f"p{key}", "paragraph", default=f"${{token.history.Make.{key}}}") for key in data]
+    make = script("Make", f"return {json.dumps(data)};")
+    steps = make, user_task("Show"), script("Forget", "return {};"), user_task("Quote", fields=fields)
+    user = make_stack(diagram("P", *steps, starts=[PW_START])).user("u")
+    user.do("P", payload={"pw": password})
+    task, _ = all_seen(user)
+    assert task["data"] == dict.fromkeys(data, "********")
+    user.do("finish-usertask", taskId=task["taskId"])
+    lines = all_seen(user)[0]["instructions"]
+    assert lines and all("********" in line for line in lines)
+
+
+def test_a_short_one_hides_no_encoded_data_that_merely_has_its_bytes(make_stack):
+    blob = base64.b64encode(b"\xff\xd8 2027 \xff").decode()
+    others = {"blob": blob, "day": b"2027-03-01".hex(), "n": "9323032371", "entity": f"&#{'1' * 5000};"}
+    file = {"name": "a.txt", "type": "text/plain", "data": base64.b64encode(b"In 2027").decode()}
+    _, user = after_script(make_stack, f"...{json.dumps(others | {'file': file})}", "2027")
+    assert "********" not in str(all_seen(user)[0]["data"] | {"pw": None})
+
+
+def test_only_a_case_with_passwords_costs_a_request_more(make_stack):
+    costs = []
+    for type in ("string", "password"):
+        stack = make_stack(diagram("P", user_task("Login", fields=[field("pw", type)])))
+        user = stack.user("u")
+        for _ in range(3):
+            user.do("P")
+        stack.engine.requests.clear()
+        user.do("query-userTasks")
+        costs.append(len(stack.engine.requests))
+    assert costs[1] == costs[0] + 1

@@ -13,7 +13,7 @@ from processcube_mcp.bpmn.model import DrawnTask, Process
 from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.engine.models import Instance, Step
 from processcube_mcp.forms import masked
-from processcube_mcp.forms.masking import with_copied_keys
+from processcube_mcp.forms.masking import NO_PAST, Past, with_copied_keys
 from processcube_mcp.json_values import values_at
 from processcube_mcp.language import say
 from processcube_mcp.records.cases import Act, CaseRecord
@@ -68,6 +68,7 @@ class Case:
     policy: Policy
     # The engine's ids for this server.
     service_ids: frozenset[str]
+    past_passwords: Past = NO_PAST
 
     @property
     def process_id(self) -> str:

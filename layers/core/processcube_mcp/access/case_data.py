@@ -13,8 +13,9 @@ from processcube_mcp.access.progress import Progress
 from processcube_mcp.access.task import Task
 from processcube_mcp.access.tasks import Tasks
 from processcube_mcp.engine.models import Instance
-from processcube_mcp.forms import MASK, masked
+from processcube_mcp.forms import MASK
 from processcube_mcp.forms.files import without_bytes
+from processcube_mcp.forms.masking import masked_token
 from processcube_mcp.json_values import values_at
 
 
@@ -88,4 +89,4 @@ async def _waiting(followed: Followed) -> list[Task]:
 
 
 def _result_of(task: Task) -> Any:
-    return without_bytes(masked(task.step.result, task.password_ids))
+    return without_bytes(masked_token(task.step.result, task.password_ids))

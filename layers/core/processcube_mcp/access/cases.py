@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from processcube_mcp.access.caller import comparable
 from processcube_mcp.access.case import UNKNOWN_LANE, Case, Finish, inherits, lane_in, subject_template
+from processcube_mcp.access.past_passwords import PastPasswords
 from processcube_mcp.access.people import People
 from processcube_mcp.access.unconfirmed_starts import UnconfirmedStarts
 from processcube_mcp.bpmn.model import Process
@@ -46,6 +47,7 @@ class Cases:
         self._versions = versions
         self._people = people
         self._starts = UnconfirmedStarts(engine, records, people)
+        self._passwords = PastPasswords(engine)
         self._read = _Read()
 
     def anew(self) -> "Cases":
@@ -91,17 +93,20 @@ class Cases:
     async def read_for(self, steps: Iterable[Step], with_history: Callable[[Step], bool]) -> None:
         """Asks at once for all that the steps give away of their cases, which saves round trips."""
         ids, parents, histories, starts = set[str](), set[str](), set[str](), dict[str, StartId]()
+        with_passwords = set[str]()
         for step in (each for each in steps if each.instance_id not in self._read.instances):
             entry = self._catalog.entries.get(step.process_id)
             line = list(filter(None, (step.instance_id, step.parent_instance_id)))
             ids.update(line)
             parents.update(line if entry and entry.row.has_children else line[1:])
             histories.update(line if with_history(step) else ())
+            with_passwords.update(line if self._catalog.password_ids(step.process_id) else ())
             starts[line[-1]] = step.process_id, step.correlation_id or ""
         await asyncio.gather(
             self._read_instances(ids),
             self._read_children(parents - self._read.children.keys()),
             self._read_ended_tasks(histories),
+            self._passwords.read_ahead(list(with_passwords)),
             self.records.read(starts, starts.values()),
             self._people.directory(),
         )
@@ -109,10 +114,12 @@ class Cases:
     async def of_step(self, step: Step, *, with_history: bool = False) -> Case:
         if step.instance_id not in self._read.instances:
             await self.read_for([step], lambda step: with_history)
-        return await self.of(step.instance_id, step.process_id, with_history=with_history)
+        return await self.of(step.instance_id, step.process_id, with_history=with_history, step=step)
 
-    async def of(self, instance_id: str, process_id: str, *, with_history: bool = False) -> Case:
-        """`with_history` reads ahead what `finishes` will need."""
+    async def of(
+        self, instance_id: str, process_id: str, *, with_history: bool = False, step: Step | None = None
+    ) -> Case:
+        """`with_history` reads ahead what `finishes` will need. `step` is one that the case has reached."""
         diagrams = await self._diagrams(instance_id, process_id)
         instances = {id: instance for id in diagrams if (instance := self._read.instances.get(id))}
         root, *below = diagrams
@@ -123,8 +130,8 @@ class Cases:
             )
         call_lanes, call_paths = self._calls(diagrams, instances)
         unreadable = await _all(self._engine.steps_of(id) for id, process in diagrams.items() if not process)
-        steps = [step for each in unreadable for step in each]
-        typed = {field.id for step in steps for field in step.form_fields if field.is_password}
+        steps = [one for each in unreadable for one in each]
+        typed = {field.id for each in steps for field in each.form_fields if field.is_password}
         record = await self.record_of(root)
         actors = {act.caller for act in record.acts} | ({record.starter.caller} if record.starter else set())
         people = await self._people.directory(*actors)
@@ -133,7 +140,7 @@ class Cases:
         # In ENGINE_IDENTITY=caller, the owner of a case that we started is the person.
         owner = outermost and (outermost.started_by_root or record.starter) and outermost.owner_id
         is_person = record.starter and owner == people.user(record.starter.caller).engine_id
-        return Case(
+        case = Case(
             id=root,
             record=record,
             diagrams=diagrams,
@@ -150,6 +157,9 @@ class Cases:
             policy=policy,
             service_ids=self._engine.service_ids() | ({owner} if owner and not is_person else set()),
         )
+        if not case.password_ids:
+            return case
+        return replace(case, past_passwords=await self._passwords.of(instances, case.password_ids, step))
 
     async def finished_tasks(self, case: Case) -> list[Step]:
         return [step for step in await self.ended_tasks(case) if step.state == "finished"]

@@ -20,7 +20,7 @@ from processcube_mcp.engine.models import Instance, Step
 from processcube_mcp.engine.reading import TOO_DEEP
 from processcube_mcp.errors import ToolError
 from processcube_mcp.forms import masked
-from processcube_mcp.forms.masking import with_copied_keys
+from processcube_mcp.forms.masking import keyed, masked_token, with_copied_keys
 from processcube_mcp.json_values import Json, as_json
 from processcube_mcp.language import quote, say
 from processcube_mcp.limits import CLOCK_SLACK_SECONDS
@@ -67,9 +67,7 @@ class Instances:
             )
             for step in known
         ]
-        may_quote = self._caller.operator and instance.state == "error" and case.password_ids
-        ended = await cases.ended_tasks(case) if may_quote else []
-        return Progress(instance, seen, case, self._caller, ended)
+        return Progress(instance, seen, case, self._caller)
 
     async def course(self, instance: Instance, case: Case, *, history: bool) -> list[tuple[Step, str | None]]:
         """The steps so far, with their lanes, of a followed instance and of those below it."""
@@ -136,8 +134,9 @@ class Instances:
         needed = instance.result and needs_history(case)
         finished = await (cases or self._cases).finished_tasks(case) if needed else []
         result = result_for(self._caller, case, instance, finished)
-        hidden = with_copied_keys(case.password_ids, [instance.payload, instance.result])
-        return OwnData(masked(instance.payload, hidden), masked(result, hidden))
+        tokens = [instance.payload, keyed(instance.result)]
+        hidden = with_copied_keys(case.password_ids, tokens, case.past_passwords)
+        return OwnData(masked(instance.payload, hidden), masked_token(result, hidden))
 
     async def diagram(self, instance: Instance) -> str | None:
         """The BPMN file of the version that it runs. It holds scripts and defaults: pass on only shapes."""

@@ -73,8 +73,6 @@ class Progress:
     steps: list[SeenStep]
     case: Case
     viewer: Caller
-    # Only where a failure's cause is shown, which may quote a password from one of them.
-    ended_tasks: list[Step]
 
     @property
     def changed_at(self) -> datetime | None:

@@ -10,6 +10,7 @@ from typing import Any
 from processcube_mcp.access.caller import Caller
 from processcube_mcp.access.case import Case, Finish
 from processcube_mcp.access.due import due_at
+from processcube_mcp.access.past_passwords import typed_answers
 from processcube_mcp.access.people import name_of
 from processcube_mcp.access.rules import Access, Bar, Guard, is_meant_for
 from processcube_mcp.access.visible_data import subject_from
@@ -21,7 +22,7 @@ from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.engine.models import Step
 from processcube_mcp.forms import Form, masked
 from processcube_mcp.forms.files import without_bytes
-from processcube_mcp.forms.masking import with_copied_keys
+from processcube_mcp.forms.masking import keyed, masked_token, with_copied_keys
 from processcube_mcp.forms.token import Token
 from processcube_mcp.language import say
 from processcube_mcp.records.notes import Note
@@ -154,18 +155,30 @@ class Task:
             token=self.step.data,
             earlier=self.earlier,
             password_ids=self.password_ids,
+            past=self.case.past_passwords,
             drawn=self.drawn.fields if self.drawn else (),
             tested=self.case.tests,
         )
 
     @cached_property
     def password_ids(self) -> frozenset[str]:
-        own = {field.id for field in self.step.form_fields if field.is_password}
+        if not self._drawn_password_ids:
+            return frozenset()
         defaults = [field.default for field in self.step.form_fields]
-        # The result's own keys are left out: an answer that happens to equal a password is no copy of it.
-        answers = list(self.step.result.values()) if isinstance(self.step.result, dict) else []
-        held = [self.step.data, *self.earlier.values(), *defaults, *answers]
-        return with_copied_keys(self.case.password_ids | own, held)
+        # The keys of typed answers are left out: one that happens to equal a password is no copy of it.
+        typed = typed_answers(self.step)
+        others = {key: value for key, value in keyed(self.step.result).items() if key not in typed}
+        held = [keyed(self.step.data), *self.earlier.values(), *defaults, *typed.values(), others]
+        return with_copied_keys(self._drawn_password_ids, held, self.case.past_passwords)
+
+    def lasting_password_ids(self, values: Any) -> frozenset[str]:
+        """The keys to hide in an answer. Unlike `password_ids`, they stay the same once it has ended."""
+        ids, data = self._drawn_password_ids, keyed(self.step.data)
+        return with_copied_keys(ids, data, self.case.past_passwords) | with_copied_keys(ids, [data, values])
+
+    @property
+    def _drawn_password_ids(self) -> frozenset[str]:
+        return self.case.password_ids | {field.id for field in self.step.form_fields if field.is_password}
 
     @property
     def description(self) -> str:
@@ -185,7 +198,7 @@ class Task:
     @cached_property
     def data(self) -> Any:
         hidden = self.step.data is None or self.access < Access.READ
-        return masked({} if hidden else self.step.data, self.password_ids)
+        return masked_token({} if hidden else self.step.data, self.password_ids)
 
     @cached_property
     def values(self) -> Any:
@@ -233,7 +246,7 @@ class Task:
         return names.finishes(tool_name, self.process_id, self.step.node_id, self.step.name)
 
     def _text(self, name: str) -> str:
-        token = Token(self.step.data, self.password_ids)
+        token = Token(self.step.data, self.password_ids, past=self.case.past_passwords)
         evaluated = token.without_files(str((self.step.config or {}).get(name) or ""))
         drawn = self.drawn.properties.get(name) if self.drawn else None
         return token.without_passwords(evaluated, drawn)

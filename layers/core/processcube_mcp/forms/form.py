@@ -8,6 +8,7 @@ from processcube_mcp.bpmn.model import FormField
 from processcube_mcp.forms import rules
 from processcube_mcp.forms.check import Answer, Check
 from processcube_mcp.forms.field import NOTATIONS, Field
+from processcube_mcp.forms.masking import NO_PAST, Past
 from processcube_mcp.forms.schema import form_schema
 from processcube_mcp.forms.task_fields import FieldReader, FieldWarning
 from processcube_mcp.forms.token import Token
@@ -43,6 +44,7 @@ class Form:
         token: Any = None,
         earlier: Mapping[Path, Any] | None = None,
         password_ids: frozenset[str] = frozenset(),
+        past: Past = NO_PAST,
         drawn: Sequence[FormField] = (),
         tested: Callable[[str], bool] = lambda field_id: False,
     ) -> Self:
@@ -50,7 +52,7 @@ class Form:
 
         `tested` tells whether a condition names a field.
         """
-        reader = FieldReader(Token(token, password_ids, earlier or {}) if live else None, drawn, tested)
+        reader = FieldReader(Token(token, password_ids, earlier or {}, past) if live else None, drawn, tested)
         return cls(
             reader.read(fields),
             free=custom_form,

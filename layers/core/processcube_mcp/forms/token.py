@@ -9,7 +9,8 @@ from typing import Any
 from processcube_mcp.bpmn.expressions import names_member, split
 from processcube_mcp.bpmn.javascript import MISSING, Path, code_of, member_of, path_of
 from processcube_mcp.forms.files import files_in
-from processcube_mcp.forms.masking import MASK, masked, passwords_in
+from processcube_mcp.forms.masking import MASK, NO_PAST, Past, masked, passwords_in
+from processcube_mcp.forms.spellings import quoted_in, spellings
 from processcube_mcp.text import as_text
 
 _CURRENT = ("token", "current")
@@ -27,6 +28,7 @@ class Token:
     password_ids: frozenset[str] = frozenset()
     # What was read of `token.history` and `dataObjects`, by the path to each node's or object's value.
     earlier: Mapping[Path, Any] = field(default_factory=dict)
+    past: Past = NO_PAST
 
     def get(self, key: str) -> Any:
         return self.data.get(key, MISSING) if isinstance(self.data, dict) else MISSING
@@ -51,10 +53,23 @@ class Token:
             # The password's position in the engine's text is uncertain, so the diagram's text is filled in.
             return "".join(map(self._shown, split(drawn)))
         text: str = masked(evaluated, self.password_ids)
-        if not (expressions and all(_path(each)[:2] == _CURRENT for each in expressions)):
-            for password in self._passwords():
-                text = text.replace(password, MASK)
-        return text
+        if expressions and all(_path(each)[:2] == _CURRENT for each in expressions):
+            return text
+        passwords = passwords_in(self.data, self.password_ids) | self._past_passwords_in(text, drawn)
+        for spelling in sorted({one for each in passwords for one in spellings(each)}, key=len, reverse=True):
+            text = text.replace(spelling, MASK)
+        return MASK if quoted_in(text, passwords) else text
+
+    def _past_passwords_in(self, text: str, drawn: Any) -> frozenset[str]:
+        """Not those that are only words of the diagram's text, or of an original that it names."""
+        if drawn is None or not quoted_in(text, self.past.passwords):
+            return self.past.passwords if drawn is None else frozenset()
+        named = [
+            each for key, each in self.past.originals if each in text and names_member(as_text(drawn), key)
+        ]
+        for known in sorted([*split(as_text(drawn)), *named], key=len, reverse=True):
+            text = text.replace(known, "\0", 1) if quoted_in(known, self.past.passwords) else text
+        return frozenset(quoted_in(text, self.past.passwords))
 
     def without_files(self, text: str) -> str:
         """For a text into which an expression may have written a file."""
@@ -78,9 +93,6 @@ class Token:
             return MASK
         value = Token(self.data).named_by(part)
         return "…" if value is MISSING else as_text(masked(value, self.password_ids))
-
-    def _passwords(self) -> list[str]:
-        return sorted(passwords_in(self.data, self.password_ids), key=len, reverse=True)
 
 
 def _path(drawn: Any) -> Path:

@@ -14,8 +14,9 @@ from processcube_mcp.catalog.definitions import CLEAR
 from processcube_mcp.engine.errors import EngineRefusal
 from processcube_mcp.engine.reading import TOO_DEEP
 from processcube_mcp.errors import ToolError
-from processcube_mcp.forms import MASK, Answer, FormError, masked
+from processcube_mcp.forms import Answer, FormError, masked
 from processcube_mcp.forms.files import with_bytes
+from processcube_mcp.forms.masking import holds_mask
 from processcube_mcp.json_values import Json, as_json, present
 from processcube_mcp.language import say
 from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, Evidence, fingerprint
@@ -70,7 +71,7 @@ class FinishTask(CaseWrite):
             return None
         # Someone in the portal may have finished it instead. Without values, the data passes through.
         says_nothing = not values and (step.task_kind != "user" or step.result == step.data)
-        if says_nothing or attempt.has_sent(*masked([step.result, values], now.password_ids)):
+        if says_nothing or attempt.has_sent(*masked([step.result, values], now.lasting_password_ids(values))):
             return {}
         raise Inconclusive
 
@@ -230,9 +231,14 @@ def _idempotency(task: Task, given: Arguments, clear: list[str], answer: Answer)
         return task.step.waiting and earlier.age > SETTLED_SECONDS
 
     # The record lasts for good, so it holds not even a password's hash. The engine's copy tells one apart.
-    values, as_given = masked([answer.values, given], task.password_ids)
+    hidden = task.lasting_password_ids(given)
+    values, as_given = masked(answer.values, task.lasting_password_ids(answer.values)), masked(given, hidden)
     held = task.step.result if isinstance(task.step.result, dict) else {}
-    passwords = ((key, value) for key, value in given.items() if key in task.password_ids and value != MASK)
+    passwords = (
+        (key, value)
+        for key, value in given.items()
+        if value != as_given[key] and not holds_mask(value, hidden)
+    )
     # As given too, in case the engine keeps no form for a finished task.
     fingerprints = [fingerprint(task.id, values), fingerprint(task.id, "given", as_given, *clear)]
     return Idempotency(

@@ -150,8 +150,7 @@ def _cause(progress: Progress) -> Json | None:
         error = json.loads(error) if isinstance(error, str) else error
     error = error if isinstance(error, dict) else {"message": error}
     data = [progress.failed.step.data, *(each.payload for each in progress.case.instances.values())]
-    data += (each for step in progress.ended_tasks for each in (step.data, step.result))
-    token = Token(data, progress.case.password_ids)
+    token = Token(data, progress.case.password_ids, past=progress.case.past_passwords)
     parts = {
         "class": error.get("errorClassName") or error.get("name"),
         "code": error.get("code"),
