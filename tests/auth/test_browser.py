@@ -1,8 +1,13 @@
 """The steps that a person's browser takes: authorize, consent and callback."""
 
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import httpx
 import pytest
 
+from processcube_mcp.records.table import RecordTable
 from tests.auth.cognito import BASE
 from tests.auth.flow import REDIRECT, Flow, answer, assert_error_page, browser, refusal
 
@@ -128,6 +133,48 @@ def test_a_double_click_signs_in_and_one_consent_gives_one_grant(flow, button, h
     for late in (*map(flow.http.get, callbacks), flow.consent(page), flow.consent(page, "deny")):
         assert_error_page(late)
         assert "This sign-in is already finished" in late.text
+
+
+@pytest.fixture
+def overlapping(stack, flow, monkeypatch):
+    """Sends two requests at once. Each call to the table waits 200 ms, and for the other request's."""
+    both = threading.Barrier(2, timeout=10)
+
+    def delayed(call):
+        async def later(*arguments, **options):
+            await asyncio.sleep(0.2)
+            both.wait()
+            return await call(*arguments, **options)
+
+        return later
+
+    def run(click, arguments):
+        with (
+            browser(stack.new_handler()) as one,
+            browser(stack.new_handler()) as other,
+            monkeypatch.context() as patch,
+            ThreadPoolExecutor(2) as pool,
+        ):
+            one.cookies = other.cookies = flow.http.cookies
+            for name in ("get", "put", "put_if_free"):
+                patch.setattr(RecordTable, name, delayed(getattr(RecordTable, name)))
+            return list(pool.map(click, [Flow(one), Flow(other)], arguments))
+
+    return run
+
+
+def test_two_denials_that_overlap_both_reach_the_client(flow, overlapping):
+    replies = overlapping(lambda tab, page: tab.consent(page, "deny"), [flow.authorize()] * 2)
+    assert [answer(reply)["error"] for reply in replies] == ["access_denied"] * 2
+
+
+@pytest.mark.parametrize("heard", [0, 1])
+def test_two_logins_that_overlap_give_one_grant(flow, overlapping, heard):
+    login = flow.consent(flow.authorize())
+    callbacks = [flow.http.send(login.next_request).headers["location"] for _ in range(2)]
+    codes = [answer(reply)["code"] for reply in overlapping(lambda tab, url: tab.http.get(url), callbacks)]
+    assert flow.redeem(codes.pop(heard)).status_code == 200
+    assert refusal(flow.redeem(codes.pop())) == (400, "invalid_grant")
 
 
 def test_the_ten_minutes_start_anew_at_allow(flow, wait):

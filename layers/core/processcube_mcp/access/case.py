@@ -68,6 +68,7 @@ class Case:
     policy: Policy
     # The engine's ids for this server.
     service_ids: frozenset[str]
+    # Read only by `Cases.with_past_passwords`.
     past_passwords: Past = NO_PAST
 
     @property

@@ -114,12 +114,18 @@ class Cases:
     async def of_step(self, step: Step, *, with_history: bool = False) -> Case:
         if step.instance_id not in self._read.instances:
             await self.read_for([step], lambda step: with_history)
-        return await self.of(step.instance_id, step.process_id, with_history=with_history, step=step)
+        case = await self.of(step.instance_id, step.process_id, with_history=with_history)
+        return await self.with_past_passwords(case, step)
 
-    async def of(
-        self, instance_id: str, process_id: str, *, with_history: bool = False, step: Step | None = None
-    ) -> Case:
-        """`with_history` reads ahead what `finishes` will need. `step` is one that the case has reached."""
+    async def with_past_passwords(self, case: Case, reached: Step | None = None) -> Case:
+        """For showing any data but its start payload."""
+        if not case.password_ids:
+            return case
+        past = await self._passwords.of(case.instances, case.password_ids, reached)
+        return replace(case, past_passwords=past)
+
+    async def of(self, instance_id: str, process_id: str, *, with_history: bool = False) -> Case:
+        """`with_history` reads ahead what `finishes` will need."""
         diagrams = await self._diagrams(instance_id, process_id)
         instances = {id: instance for id in diagrams if (instance := self._read.instances.get(id))}
         root, *below = diagrams
@@ -130,8 +136,8 @@ class Cases:
             )
         call_lanes, call_paths = self._calls(diagrams, instances)
         unreadable = await _all(self._engine.steps_of(id) for id, process in diagrams.items() if not process)
-        steps = [one for each in unreadable for one in each]
-        typed = {field.id for each in steps for field in each.form_fields if field.is_password}
+        steps = [step for each in unreadable for step in each]
+        typed = {field.id for step in steps for field in step.form_fields if field.is_password}
         record = await self.record_of(root)
         actors = {act.caller for act in record.acts} | ({record.starter.caller} if record.starter else set())
         people = await self._people.directory(*actors)
@@ -140,7 +146,7 @@ class Cases:
         # In ENGINE_IDENTITY=caller, the owner of a case that we started is the person.
         owner = outermost and (outermost.started_by_root or record.starter) and outermost.owner_id
         is_person = record.starter and owner == people.user(record.starter.caller).engine_id
-        case = Case(
+        return Case(
             id=root,
             record=record,
             diagrams=diagrams,
@@ -157,9 +163,6 @@ class Cases:
             policy=policy,
             service_ids=self._engine.service_ids() | ({owner} if owner and not is_person else set()),
         )
-        if not case.password_ids:
-            return case
-        return replace(case, past_passwords=await self._passwords.of(instances, case.password_ids, step))
 
     async def finished_tasks(self, case: Case) -> list[Step]:
         return [step for step in await self.ended_tasks(case) if step.state == "finished"]

@@ -67,6 +67,9 @@ class Instances:
             )
             for step in known
         ]
+        if self._caller.operator and any(step.error for step in known):
+            # A failure's cause may quote one.
+            case = await cases.with_past_passwords(case)
         return Progress(instance, seen, case, self._caller)
 
     async def course(self, instance: Instance, case: Case, *, history: bool) -> list[tuple[Step, str | None]]:
@@ -134,6 +137,7 @@ class Instances:
         needed = instance.result and needs_history(case)
         finished = await (cases or self._cases).finished_tasks(case) if needed else []
         result = result_for(self._caller, case, instance, finished)
+        case = await (cases or self._cases).with_past_passwords(case) if result else case
         tokens = [instance.payload, keyed(instance.result)]
         hidden = with_copied_keys(case.password_ids, tokens, case.past_passwords)
         return OwnData(masked(instance.payload, hidden), masked_token(result, hidden))
