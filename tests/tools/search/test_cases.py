@@ -336,3 +336,14 @@ def test_a_cause_masks_a_password_that_only_an_earlier_task_holds(make_stack):
     [row] = cases(operator, state="error")
     for facts in (row, operator.do("get-process-instance", processInstanceId=row["processInstanceId"])):
         assert facts["failedStep"]["cause"]["message"] == "Login with ******** refused"
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_no_case_is_found_by_a_password_in_a_token_that_is_a_bare_text(make_stack, has_ended):
+    login = user_task("Login", lane="it", fields=[field("pw", "password")])
+    letter = script("Letter", "return 'Use ' + token.current.pw;", lane="it")
+    stack = make_stack(diagram("P", login, letter, user_task("Post", lane="clerk"), start_lane="it"))
+    stack.engine.start("P", {})
+    for result in [{"pw": "hunter2secret"}, {}][: 1 + has_ended]:
+        stack.engine.finish(stack.engine.tasks()[0]["flowNodeInstanceId"], result)
+    assert stack.user("c", "clerk").do("query-process-instances", text="hunter2secret")["total"] == 0

@@ -9,8 +9,8 @@ from processcube_mcp.access.people import name_of
 from processcube_mcp.bpmn.model import PASSING
 from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.models import Instance, Step
-from processcube_mcp.forms import masked
 from processcube_mcp.forms.files import without_bytes
+from processcube_mcp.forms.masking import masked_token
 from processcube_mcp.json_values import abridged, as_json
 
 _PASSING = {f"bpmn:{kind.lower()}" for kind in PASSING}
@@ -19,7 +19,7 @@ _PASSING = {f"bpmn:{kind.lower()}" for kind in PASSING}
 def in_task(task: Step, password_ids: frozenset[str] = frozenset()) -> Any:
     """An ended one is always abridged, since whether it comes so depends on the rest of the engine's page."""
     data = [task.data] if task.waiting else [abridged(task.data), abridged(task.result)]
-    return without_bytes(masked(data, password_ids))
+    return without_bytes([masked_token(each, password_ids) for each in data])
 
 
 def in_case(case: Case, visible: Visible) -> list[Any]:
@@ -47,7 +47,7 @@ async def sees_in_tokens(part: str, followed: Followed, visible: Visible, engine
     if _holds(part, [*(visible.own or ()), case.subject_values if instance.id == case.id else None]):
         return True
     past = (task for task in visible.past if task.instance_id == instance.id)
-    ids = {t.id for t in past if _holds(part, masked(abridged(t.step.data), t.password_ids))}
+    ids = {t.id for t in past if _holds(part, masked_token(abridged(t.step.data), t.password_ids))}
     return bool(ids and ids & await _given_the_payload(instance, engine))
 
 
