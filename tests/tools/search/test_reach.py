@@ -1,8 +1,15 @@
 """A search finds a case by all that its row or its tasks show, however its candidates are chosen."""
 
+import asyncio
+import re
+from urllib.parse import unquote
+
 import pytest
 
 from processcube_mcp.access import search, text_search
+from processcube_mcp.deadline import Deadline
+from processcube_mcp.refresh import job
+from processcube_mcp.tools.builtin import instances
 from processcube_mcp_local.engine import Quirks
 from tests.support.diagrams import call_activity, diagram, field, script, user_task
 
@@ -165,3 +172,88 @@ def test_a_called_process_is_found_by_its_name_and_its_callers_task(make_stack):
     stack, packing = orders(make_stack)
     for text in ("Meier7", "Packing Meier"):
         assert found(stack.user("s", "sales"), text, processModelId="Packing") == [packing]
+
+
+@pytest.mark.parametrize("filters", [{}, {"processModelId": "P"}])
+def test_a_case_is_found_by_a_label_that_only_a_called_process_has(make_stack, filters):
+    review = user_task("Review", lane="hr", fields=[field("kind", "enum", values={"K2": "Travel"})])
+    calling = diagram("P", call_activity("Call", "Sub", lane="post"), CHECK, start_lane="post")
+    stack = make_stack(calling, diagram("Sub", review, start_lane="hr"))
+    case = stack.engine.start("P", {})
+    stack.engine.finish(stack.engine.tasks()[0]["flowNodeInstanceId"], {"kind": "K2"})
+    clerk = stack.user("c", "clerk")
+    assert "Travel" in clerk.do("get-process-instance", processInstanceId=case)["subject"]
+    assert found(clerk, "travel", **filters) == [case]
+
+
+def test_a_case_is_found_whose_earlier_version_ends_during_the_refresh(make_stack, monkeypatch):
+    stack = make_stack(diagram("P", user_task("Old")))
+    case, still_running = stack.engine.start("P", {"to": "Meier"}), job.still_running
+
+    async def after_its_end(*arguments):
+        await asyncio.sleep(0.3)
+        await asyncio.to_thread(finish, stack, case)
+        return await still_running(*arguments)
+
+    monkeypatch.setattr(job, "still_running", after_its_end)
+    redeploy(stack, diagram("P", CHECK, start_lane="post"))
+    assert found(stack.user("c", "clerk"), "Meier") == [case]
+
+
+@pytest.fixture
+def long_history(make_stack, monkeypatch):
+    """Starts cases with these payloads, oldest first. Only the engine can search them."""
+    monkeypatch.setattr(text_search, "SUBJECTS_PER_PAGE", 2)
+    monkeypatch.setattr(search, "SEARCH_SECONDS", 0)
+    steps = HIDE, call_activity("Pack", "Packing", lane="hr")
+    order = diagram("Order", *steps, start_lane="post", properties={"mcpSubject": "{number}"})
+    packing = diagram(
+        "Packing", script("Weigh", "return {kg: 2};", lane="store"), user_task("Box", lane="store")
+    )
+    stack = make_stack(order, packing)
+
+    def start(*payloads):
+        for payload in (*payloads, *[{"number": "x"}] * 3):
+            stack.engine.start("Order", payload)
+        stack.engine.requests.clear()
+        return stack
+
+    return start
+
+
+def sought(stack):
+    """What the engine was asked to find in payloads."""
+    return re.findall(r'"searchString":"(\w+)"', unquote(str(list(map(str, stack.engine.requests)))))
+
+
+@pytest.mark.parametrize("lane", ["hr", "store"])
+def test_digits_are_sought_whole_since_any_three_are_in_every_other_file(long_history, lane):
+    stack = long_history({"number": "RE-4298"}, {"number": "4.298,00"}, {"number": "4.298,00", "n": 4298})
+    user = stack.user("u", lane)
+
+    def subjects(text):
+        facts = user.do("query-process-instances", text=text)
+        assert facts["olderCasesLeftOut"]
+        return [row["subject"] for row in facts["processInstances"]]
+
+    assert (subjects("4298"), {*sought(stack)}) == (["RE-4298"], {"4298"})
+    assert subjects("4.298,00") == ["4.298,00"] * 2
+
+
+@pytest.mark.parametrize("lane", ["hr", "store"])
+def test_the_engine_searches_once_for_what_no_case_has(long_history, lane):
+    stack = long_history()
+    assert stack.user("u", lane).do("query-process-instances", text="RE-9876")["processInstances"] == []
+    assert sought(stack) == ["9876"]
+
+
+def test_a_sum_covers_its_rows_although_they_took_all_the_engines_time(long_history, monkeypatch):
+    stack, sum_cases = long_history({"number": "RE-4298"}), instances.sum_cases
+
+    def late(engine, wanted, text, key):
+        text.tokens_until = Deadline.after(0)
+        return sum_cases(engine, wanted, text, key)
+
+    monkeypatch.setattr(instances, "sum_cases", late)
+    facts = stack.user("u", "hr").do("query-process-instances", text="RE-4298", sum="kg")
+    assert len(facts["processInstances"]) == facts["partial"]["total"] == 1

@@ -57,6 +57,9 @@ class Text(Protocol):
     def sure_part(self, titles: Iterable[str], templates: Iterable[str]) -> str | None:
         """What the JSON text of any matching data holds, in lower case. The arguments match too."""
 
+    def as_typed(self, part: str) -> str:
+        """For the engine to look for. It is rarer, but matching data may lack it."""
+
     def has_part_in(self, part: str, data: Any, labels: Mapping[tuple[str, str], str]) -> bool: ...
 
 
@@ -122,7 +125,8 @@ class TextSearch:
         if self._is_narrowed:
             return bool(self.part)
         self._is_narrowed = True
-        if not (part := await self._sure_part([*scope.listed, *scope.above])):
+        entries = [*scope.listed, *scope.above]
+        if not (part := await self._sure_part(entries)):
             return False
         steps = TaskSteps(self.caller, self.catalog, self.engine)
         waiting = steps.open(None, MAX_PAGE_SIZE, bool(self.caller.overseen), scope.with_tasks, None)
@@ -130,7 +134,7 @@ class TextSearch:
         by_subjects = partial(self._name_by_subjects, part, cases)
         has_all_open, has_all_subjects, has_all_ended, has_all_own = await asyncio.gather(
             by_tasks(waiting, search.COUNT_SECONDS) if scope.running else asyncio.sleep(0, True),
-            by_subjects(self._with_subjects([*scope.listed, *scope.above]), self.seconds),
+            by_subjects(part, self._with_subjects(entries), self.seconds),
             by_tasks(steps.ended(scope.with_tasks), self.seconds),
             self._name_by_own_cases(part, own, cases),
         )
@@ -140,11 +144,12 @@ class TextSearch:
             scope.listed, subjects=not has_all_subjects, tasks=not has_all_ended, own=not has_all_own
         )
         above = [] if has_all_subjects else [each for each in scope.above if self._subject(each.row.id)]
-        if (above or self.in_payloads) and not await self.probe.finds(part, self.engine):
+        typed = self.text.as_typed(part)
+        if (above or self.in_payloads) and not await self.probe.finds(typed, self.engine):
             return False
-        await by_subjects(search.until(self.tokens_until, self._with_subjects(above, part)), math.inf)
+        await by_subjects(typed, search.until(self.tokens_until, self._with_subjects(above, typed)), math.inf)
         if len(self.named) <= MAX_NAMED:
-            self.part, self.is_whole = part, has_all_subjects and has_all_ended and has_all_own
+            self.part, self.is_whole = typed, has_all_subjects and has_all_ended and has_all_own
         return bool(self.part)
 
     def may_match(self, instance: Instance) -> bool:
@@ -165,16 +170,22 @@ class TextSearch:
         visible = await self.case_data.of(followed, cases)
         entry = self.catalog.entries.get(instance.process_id)
         title = _title(entry.row) if entry else instance.process_id
-        return self.text.is_in(searched_data.in_case(case, visible), case, title) and (
-            not is_by_token or await searched_data.sees_in_tokens(self.part, followed, visible, self.engine)
-        )
+        if not self.text.is_in(searched_data.in_case(case, visible), case, title):
+            return False
+        if is_by_token and await searched_data.sees_in_tokens(self.part, followed, visible, self.engine):
+            # A sum then covers its list's rows, even if no time is left for the engine to find them again.
+            self.named[instance.id] = instance
+        return not self.part or instance.id in self.named
 
     async def _sure_part(self, entries: Sequence[Entry]) -> str | None:
         names = [each.name for each in (await self.people.directory()).by_id.values()]
         subjects = {each.row.id: subject for each in entries if (subject := self._subject(each.row.id))}
-        labelled = (each for at, each in enumerate(entries) if at < MAX_LABELLED or each.row.id in subjects)
+        # A case's labels are those of all its processes.
+        ids = self.catalog.with_called(each.row.id for each in entries)
+        family = [each for id, each in self.catalog.entries.items() if id in ids]
+        labelled = (each for at, each in enumerate(family) if at < MAX_LABELLED or each.row.id in subjects)
         labels = [label for each in labelled for label in each.process.labels.values()]
-        labels += (label for each in entries for label in each.row.earlier_labels)
+        labels += (label for each in family for label in each.row.earlier_labels)
         titles = [_title(each.row) for each in entries if self.caller.may_know(each.row.id)]
         return self.text.sure_part(titles + labels, [*names, *self.people.policy.users, *subjects.values()])
 
@@ -204,8 +215,10 @@ class TextSearch:
         )
 
     async def _name_by_subjects(
-        self, part: str, cases: Cases, pages: Pages[Instance], seconds: float
+        self, part: str, cases: Cases, held: str, pages: Pages[Instance], seconds: float
     ) -> bool:
+        """A subject has to hold `held`, so that it is no hit for what the engine found beside it."""
+
         async def name(instance: Instance, cases: Cases) -> None:
             cases.remember(instance)
             case = await cases.of(instance.id, instance.process_id)
@@ -214,7 +227,7 @@ class TextSearch:
                     if not each.sub_process_id and await self.instances.followed(each, cases):
                         self.named[each.id] = each
 
-        return await self._name_from(pages, partial(self._subject_may_hold, part), name, cases, seconds)
+        return await self._name_from(pages, partial(self._subject_may_hold, held), name, cases, seconds)
 
     async def _name_by_tasks(
         self, part: str, process_ids: Collection[str] | None, cases: Cases, steps: Pages[Step], seconds: float

@@ -59,9 +59,10 @@ async def _updated(engine: Engine, old: Catalog) -> tuple[Catalog, int]:
     gone = {entry.row.tool for entry in old.all_entries} - {entry.row.tool for entry in entries}
     removed = {name: at for name, at in old.removed.items() if at > time.time() - REMOVED_SECONDS}
     removed |= dict.fromkeys(gone, time.time())
-    (earlier, diagrams), stray = await asyncio.gather(
-        _earlier(engine, old, entries, changes | dict.fromkeys(failed)),
-        with_stray_tasks(engine, (entry.row for entry in entries if entry.row.definition_id in changes)),
+    # In this order, a case that ends meanwhile is seen by one of the two.
+    earlier, diagrams = await _earlier(engine, old, entries, changes | dict.fromkeys(failed))
+    stray = await with_stray_tasks(
+        engine, (each.row for each in entries if each.row.definition_id in changes)
     )
     entries = [
         _with_history(each, old.entries.get(each.row.id), diagrams, stray)

@@ -71,9 +71,14 @@ def _may_stop(text: TextSearch | None) -> bool:
 
 def searches_for(engine: AuthorizedEngine, words: Words | None, *, summed: bool) -> list[TextSearch | None]:
     """A list reads the older of the ended tasks only if nothing else fits. A sum needs them anyway."""
-    times = [search.SEARCH_SECONDS] if summed else [0, search.SEARCH_SECONDS]
+    if not words:
+        return [None]
     tokens_until = Deadline.after(search.TOKEN_SECONDS)
-    return [engine.text_search(words, seconds, tokens_until) for seconds in times] if words else [None]
+    if summed:
+        return [engine.text_search(words, search.SEARCH_SECONDS, tokens_until)]
+    # The engine would find the second search nothing that the first has not dismissed.
+    again = engine.text_search(words, search.SEARCH_SECONDS, Deadline.after(0))
+    return [engine.text_search(words, 0, tokens_until), again]
 
 
 def tell_older() -> str:
@@ -106,6 +111,7 @@ async def sum_cases(
     is_whole = await each_page(
         checked(pages, read, engine.cases.anew()), take, None if _may_stop(text) else math.inf
     )
+    is_whole &= not text or text.is_whole
     if is_whole and 0 < counts.total() == whole.without_key:
         raise ToolError(
             say(
@@ -122,7 +128,7 @@ async def sum_cases(
     facts = {"total": counts.total(), **whole.facts(), "byEnd": ends}
     told = say(f" Fälle insgesamt: {counts.total()}.", f" Cases in all: {counts.total()}.") + whole.tell(key)
     told += tell_visible() * bool(whole.without_key)
-    if is_whole and (not text or text.is_whole):
+    if is_whole:
         return Result(told, facts)
     # Under their usual names, a program would take these for the whole.
     return Result(tell_incomplete() + told, {"incomplete": True, "partial": facts})

@@ -104,7 +104,7 @@ class Words:
         return any(_are_in([term], data, labels, "") for term in self._terms if term.sure_part() == part)
 
     def sure_part(self, titles: Iterable[str], templates: Iterable[str]) -> str | None:
-        """What the JSON text of any matching data holds, for the engine to look for."""
+        """What the JSON text of any matching data holds."""
         title, patterns = " ".join(titles), _own_words(" ".join(templates))
 
         def is_data(term: _Term) -> bool:
@@ -118,6 +118,11 @@ class Words:
 
         parts = [term.sure_part() for term in self._terms if is_data(term)]
         return max((part for part in parts if len(part) > 1), key=_rarity, default=None)
+
+    def as_typed(self, part: str) -> str:
+        """All digits of a number typed without marks, since any three are in many a file's base64."""
+        typed = (term.words.strip() for term in self._terms if term.sure_part() == part)
+        return next((each for each in typed if each.isdigit()), part)
 
 
 def _own_words(template: str) -> set[str]:
