@@ -1,9 +1,14 @@
 import json
+from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 from starlette.responses import Response
 
+from processcube_mcp.engine.client import Engine
+from processcube_mcp.engine.errors import OutcomeUnknown
 from processcube_mcp_local.engine.quirks import Quirks
+from tests.support.clock import later
 from tests.support.diagrams import any_of, boundary, diagram, user_task
 
 
@@ -41,6 +46,25 @@ def test_a_boundary_event_that_goes_on_waiting_does_not_hide_what_comes_next(mak
 
     assert sorted(task["name"] for task in sent["next"]) == ["Answer", "Work"]
     assert "nextUnknown" not in sent and "warning" not in sent
+
+
+@pytest.mark.parametrize(("seconds_before", "sends"), [(4, 1), (6, 2)])
+def test_a_step_that_a_slow_clock_puts_just_before_a_lost_message_may_be_its_doing(
+    make_stack, monkeypatch, seconds_before, sends
+):
+    remind = boundary("Remind", user_task("Answer"), message="Nudge", interrupting=False)
+    stack = make_stack(diagram("P", user_task("Work", boundaries=[remind])), wrap_engine=still_listening)
+    anna, now = stack.user("anna"), datetime.now(UTC)
+    case = stack.engine.start("P", at=now - timedelta(minutes=5))
+    message = {"processInstanceId": case, "messageName": "Nudge"}
+    later(monkeypatch, 0)
+    with mock.patch.object(Engine, "send_message", side_effect=OutcomeUnknown("no reply")) as send:
+        anna.refused("send-message", **message)
+        stack.engine.send_message("Nudge", case, {}, at=now - timedelta(seconds=seconds_before))
+        later(monkeypatch, 67)
+        anna.refused("send-message", **message)
+
+    assert send.call_count == sends
 
 
 def fired_from_outside(make_stack, drawn, quirks):
