@@ -22,8 +22,8 @@ LABEL, PAYLOAD = "july", {"item": "chair"}
 
 
 class Office:
-    def __init__(self, make_stack, monkeypatch):
-        self.offset = 0
+    def __init__(self, make_stack, monkeypatch, label=LABEL):
+        self.offset, self.label = 0, label
         monkeypatch.setattr(time, "time", lambda now=time.time: now() + self.offset)
         self.stack = make_stack(ORDER)
         self.users = {name: self.stack.user(name, "operator") for name in ("anna", "ben")}
@@ -31,7 +31,7 @@ class Office:
             user.do("whoami")
 
     def start(self, name, **options):
-        return self.users[name].call("Order", correlationId=LABEL, payload=PAYLOAD, **options).data
+        return self.users[name].call("Order", correlationId=self.label, payload=PAYLOAD, **options).data
 
     def lose(self, name, **options):
         with mock.patch.object(Engine, "start", side_effect=OutcomeUnknown("no reply")):
@@ -56,6 +56,16 @@ class Office:
 @pytest.fixture
 def office(make_stack, monkeypatch):
     return Office(make_stack, monkeypatch)
+
+
+@pytest.fixture
+def hooked_office(tools, serve, monkeypatch):
+    @tools.around("Order")
+    async def label(call, proceed):
+        call.arguments["correlationId"] = LABEL
+        return await proceed(call)
+
+    return Office(serve, monkeypatch, label=None)
 
 
 @pytest.fixture
@@ -132,7 +142,11 @@ def test_no_equal_start_is_sent_while_a_lost_one_may_still_arrive(office, impati
 
 @pytest.mark.parametrize("first", ["lose", "start_unconfirmed"])
 @pytest.mark.parametrize("later", [20, 63])
-def test_a_clock_that_is_behind_does_not_give_one_person_another_s_case(office, impatient, first, later):
+@pytest.mark.parametrize("labelled", ["office", "hooked_office"])
+def test_a_clock_that_is_behind_does_not_give_one_person_another_s_case(
+    request, labelled, impatient, first, later
+):
+    office = request.getfixturevalue(labelled)
     getattr(office, first)("anna")
     office.offset += later
     while office.lose("ben").get("outcome") != "unknown":
@@ -151,7 +165,9 @@ def test_a_lost_start_acts_after_a_minute_although_its_lock_lasts_longer(office,
     assert office.start("anna")["duplicate"] is False
 
 
-def test_an_equal_start_goes_ahead_once_a_repeat_has_confirmed_the_first(office, impatient):
+@pytest.mark.parametrize("labelled", ["office", "hooked_office"])
+def test_an_equal_start_goes_ahead_once_a_repeat_has_confirmed_the_first(request, labelled, impatient):
+    office = request.getfixturevalue(labelled)
     case = office.start_unconfirmed("anna")
     assert "Nothing was sent" in office.start("ben")["error"]
     assert office.start("anna")["processInstanceId"] == case

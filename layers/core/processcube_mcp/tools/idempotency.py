@@ -85,6 +85,7 @@ class Idempotency:
     # Further keys under which the same call may have been recorded.
     aliases: tuple[str, ...] = ()
     # Calls with different keys and the same lock key write one after the other.
+    # The lock goes by the write as hooks have left it.
     lock_key: str | None = None
     # So long at most, which is at least for as long as an unanswered one may still arrive.
     lock_seconds: float = SETTLED_SECONDS
@@ -140,7 +141,7 @@ class Claim:
             self._add_siblings(session.openai_request)
             self._take_number(0)
         self._may_hold_record = False
-        self._lock = Lock(self._attempts, rules.lock_seconds)
+        self._lock = Lock(self._attempts)
         self._unstored: Attempt | None = None
         self._prepared: _Prepared | None = None
         # The attempt that may or may not have happened: this call's, or the one that it repeats.
@@ -157,7 +158,7 @@ class Claim:
         # Where nothing comes between, the claim is the record of sending, which saves a round trip.
         is_free = send_next and not self._write.precondition_error
         if is_free and self._rules.lock_key:
-            is_free = await self._lock.take(self._rules.lock_key, self._mine)
+            is_free = await self._lock.take(self._rules.lock_key, self._mine, self._rules.lock_seconds)
         stage: Stage = "sent" if is_free else "claimed"
         while self._write.precondition_error or not await self._save(stage, self._write):
             if self._lock.may_be_held:
@@ -179,8 +180,9 @@ class Claim:
         """`write` is the claimed one, as hooks have left it."""
         self._write = write
         if not (self._prepared and self._prepared.write is write and self._mine.stage == "sent"):
-            if write.idempotency.lock_key:
-                await self._lock.wait_for(write.idempotency.lock_key, self._mine, WAIT_FOR_RIVAL_SECONDS)
+            if key := write.idempotency.lock_key:
+                seconds = write.idempotency.lock_seconds
+                await self._lock.wait_for(key, self._mine, seconds, patience=WAIT_FOR_RIVAL_SECONDS)
             if not await self._save("sent", write):
                 raise _under_way()
         assert self._prepared
@@ -201,7 +203,7 @@ class Claim:
         self._unstored = done
         if done.writer == self._mine.writer:
             self._may_hold_record, self._prepared = False, None
-            if self._rules.follow_up_unlocks:
+            if self._write.idempotency.follow_up_unlocks:
                 self._lock.leave()
         return done
 

@@ -14,26 +14,25 @@ PAUSE_SECONDS = 0.1
 class Lock:
     """Serves one call. An unanswered write keeps its lock until it expires."""
 
-    def __init__(self, attempts: Attempts, seconds: float) -> None:
+    def __init__(self, attempts: Attempts) -> None:
         self._attempts = attempts
-        # Expiry is rounded down to a second.
-        self._seconds = seconds + 1
         self._record: Attempt | None = None
 
     @property
     def may_be_held(self) -> bool:
         return self._record is not None
 
-    async def take(self, key: str, attempt: Attempt) -> bool:
+    async def take(self, key: str, attempt: Attempt, seconds: float) -> bool:
         # It stays set if the reply is lost: the lock may be there.
         self._record = replace(attempt, key=key, stage="claimed", at=time.time())
-        if not await self._attempts.save(self._record, self._seconds):
+        # Expiry is rounded down to a second.
+        if not await self._attempts.save(self._record, seconds + 1):
             self._record = None
         return self.may_be_held
 
-    async def wait_for(self, key: str, attempt: Attempt, seconds: float) -> None:
-        give_up = time.monotonic() + seconds
-        while not await self.take(key, attempt):
+    async def wait_for(self, key: str, attempt: Attempt, seconds: float, *, patience: float) -> None:
+        give_up = time.monotonic() + patience
+        while not await self.take(key, attempt, seconds):
             if time.monotonic() > give_up and not await self._is_ending(key):
                 raise ToolError(
                     say(

@@ -83,9 +83,10 @@ class StartProcess(Write):
         return Result(message, facts | next_unknown())
 
     async def follow_up(self, done: Attempt) -> Result:
-        instance_id = done.ids["processInstanceId"]
+        # A repeat runs no hooks, so only the attempt tells which lock it took.
+        instance_id, lock_key = done.ids["processInstanceId"], _lock_key(done.ids, done.evidence)
         failure, ahead = await asyncio.gather(
-            self.session.engine.cases.records.confirm_start(instance_id, done, self.idempotency.lock_key),
+            self.session.engine.cases.records.confirm_start(instance_id, done, lock_key),
             what_next(self.session, instance_id, since=done.at),
             return_exceptions=True,
         )
@@ -198,20 +199,18 @@ def _plan(given: Arguments, session: Session, added_keys: frozenset[str] = froze
         refusal = error
     process_id, label = arguments["processModelId"], arguments.get("correlationId")
     evidence = Evidence(sent=fingerprint(answer.values), shared_correlation=True) if label else Evidence()
-    idempotency = _idempotency(arguments, "startEventId" in given, evidence, session)
-    if label:
-        # Only the time tells apart the instances of equal starts that are not confirmed.
-        idempotency = replace(
-            idempotency,
-            lock_key=f"starting-now#{fingerprint(process_id, label, evidence.sent)}",
-            lock_seconds=SETTLED_SECONDS + CLOCK_SLACK_SECONDS,
-            follow_up_unlocks=True,
-        )
+    ids = {"processModelId": process_id, "correlationId": label or str(uuid.uuid4())}
+    idempotency = replace(
+        _idempotency(arguments, "startEventId" in given, evidence, session),
+        lock_key=_lock_key(ids, evidence),
+        lock_seconds=SETTLED_SECONDS + CLOCK_SLACK_SECONDS,
+        follow_up_unlocks=True,
+    )
     return StartProcess(
         arguments=arguments | {"payload": answer.values},
         names=names.of_start(process_id),
         idempotency=idempotency,
-        ids={"processModelId": process_id, "correlationId": label or str(uuid.uuid4())},
+        ids=ids,
         precondition_error=refusal,
         unresolved_error=unresolved,
         notes=present({"defaults": fit_each(answer.defaults, MAX_LISTED_CHARACTERS)}),
@@ -220,6 +219,13 @@ def _plan(given: Arguments, session: Session, added_keys: frozenset[str] = froze
         target=target,
         added_keys=added_keys,
     )
+
+
+def _lock_key(ids: dict[str, str], evidence: Evidence) -> str | None:
+    """Only the time tells apart the instances of equal starts that are not confirmed."""
+    if not evidence.shared_correlation:
+        return None
+    return f"starting-now#{fingerprint(ids['processModelId'], ids['correlationId'], evidence.sent)}"
 
 
 def _permitted(arguments: Arguments, engine: AuthorizedEngine) -> tuple[Entry, Start]:
