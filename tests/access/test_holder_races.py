@@ -75,6 +75,16 @@ def test_a_finish_yields_to_a_hand_over_that_is_on_its_way(office, process, valu
 
 
 @either_kind
+def test_a_hand_over_that_comes_second_does_not_deny_that_the_task_is_open(office, process, values):
+    task = office.task(case := start(office.anna, process))
+
+    with before(Claim, "acquire", partial(hand_over, elsewhere(office, office.head), task, "max")):
+        assert "just taken" in hand_over(office.olga, task, "lena")["error"]
+
+    assert office.who_has(case) == {"max"}
+
+
+@either_kind
 def test_a_task_is_not_handed_over_while_a_finish_may_still_arrive(office, process, values):
     task = office.task(start(office.anna, process))
     with office.never_arrives("finish"):

@@ -89,7 +89,8 @@ def test_an_unanswered_hand_over_is_not_sent_again_once_the_task_has_moved(offic
     else:
         hand_over(office.lena, task, "max" if moved == "on" else None)
 
-    assert again()["outcome"] == "unknown"
+    stuck = office.olga.do(TOOL, taskIds=[task], to="lena")
+    assert stuck["results"][0]["outcome"] == "unknown" and "a new requestId" in stuck["message"]
     assert "max" in office.who_has(case)
     monkeypatch.setattr(time, "time", lambda: now() + 601)
     assert again()["outcome"] == "done"
@@ -104,6 +105,29 @@ def test_an_equal_reservation_or_release_acts_again_once_it_was_undone(office, c
 
     assert send()["duplicate"] is False
     assert office.who_has(case) == ({"max", "lena"} if release else {"max"})
+
+
+@pytest.mark.parametrize("release", [False, True])
+def test_a_resent_call_does_not_say_that_what_was_undone_still_holds(office, case, release):
+    arguments = {"taskId": (task := office.task(case)), "release": release}
+    run_call(office.max, "reserve-usertask", arguments)
+    hand_over(office.olga, task, "max" if release else None)
+
+    again = run_call(office.max, "reserve-usertask", arguments)
+
+    assert (again["duplicate"], again["reserved"]) == (True, release)
+    assert "undone since" in again["message"]
+    assert office.who_has(case) == ({"max"} if release else {"max", "lena"})
+
+
+def test_a_release_does_not_call_a_task_free_that_is_still_its_starter_s(office, case):
+    hand_over(office.anna, task := office.task(sent_back(office, case)), "ben")
+    released = office.ben.do("reserve-usertask", taskId=task, release=True)
+    assert released["message"] == "The task 'Correct' is no longer reserved for you."
+
+
+def test_a_task_that_is_listed_twice_is_not_said_to_have_moved_on(office, case):
+    assert "moved on" not in office.olga.do(TOOL, taskIds=[office.task(case)] * 2, to="lena")["message"]
 
 
 def test_a_program_reserves_and_releases_in_turn(office, case):

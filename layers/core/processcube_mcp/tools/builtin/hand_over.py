@@ -1,18 +1,17 @@
 """Handing tasks to a colleague, or back to their lane."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
-from processcube_mcp.access.acts import Intent
+from processcube_mcp.access.acts import Intent, Overtaken
 from processcube_mcp.access.caller import Caller
 from processcube_mcp.access.people import Directory, name_of
 from processcube_mcp.access.rules import Access
 from processcube_mcp.access.task import Task
-from processcube_mcp.access.tasks import NoSuchTask
 from processcube_mcp.errors import ToolError
-from processcube_mcp.json_values import present
+from processcube_mcp.json_values import Json, present
 from processcube_mcp.language import quote, say
 from processcube_mcp.limits import BATCH_LENGTH
 from processcube_mcp.records.attempts import Attempt
@@ -30,20 +29,17 @@ SUGGESTED = 5
 class HandOver(HolderChange):
     # None is the whole lane.
     receiver: Caller | None
-    # The report of a repeat says only what was done, since the task may have moved on.
-    is_repeat: bool = field(default=True, init=False)
 
     @property
     def _holder(self) -> str:
         return _engine_id(self.receiver)
 
-    async def send(self) -> None:
-        self.is_repeat = False
+    async def change(self) -> None:
         # The engine lets our identity overwrite any reservation, so look once more.
         tasks = self.session.engine.tasks
         now = await tasks.as_it_is_now(self.task)
         if not (now and now.step.waiting) or now.holder not in (self.task.holder, self._holder or None):
-            raise NoSuchTask(self.task.id)
+            raise Overtaken
         await tasks.hand_over(now, self._holder)
 
     def is_as_wanted(self, task: Task) -> bool:
@@ -122,8 +118,7 @@ async def hand_over_user_tasks(
             {"taskId": id} | present({"to": to, "requestId": request_id}) for id in task_ids
         ]
         result = await for_each(NAME, hand_over_user_task, items, "taskId", session, _tell_done)
-        has_repeats = any(row["outcome"] == Outcome.DUPLICATE for row in result.data["results"])
-        return result.followed_by(Result(_tell_repeats() if has_repeats else ""))
+        return result.followed_by(Result(_advice(result.data["results"])))
 
     return Batch(run=run)
 
@@ -164,13 +159,24 @@ def _receiver(name: str, task: Task, people: Directory) -> Caller:
     )
 
 
-def _tell_repeats() -> str:
-    return say(
+def _advice(rows: list[Json]) -> str:
+    done, repeated, unknown = (
+        {row["taskId"] for row in rows if row["outcome"] == outcome}
+        for outcome in (Outcome.DONE, Outcome.DUPLICATE, Outcome.UNKNOWN)
+    )
+    if_unknown = say(
+        "Bleibt ein Ausgang auch nach einer Minute unbekannt, kann die Aufgabe inzwischen woanders liegen. "
+        "Dann nicht weiter wiederholen, sondern nachsehen, und nur bei Bedarf eine neue requestId senden.",
+        "If an outcome is still unknown after a minute, the task may have moved on. "
+        "Then stop repeating: look it up, and send a new requestId only if it should still move.",
+    )
+    if_repeated = say(
         "Eine schon übergebene Aufgabe kann inzwischen woanders liegen. "
         "Um sie absichtlich noch einmal zu übergeben, eine neue requestId senden.",
         "A task that was handed over before may have moved on. "
         "To hand it over again on purpose, send a new requestId.",
     )
+    return " ".join(text for text, ids in ((if_unknown, unknown), (if_repeated, repeated - done)) if ids)
 
 
 def _tell_done(done: int, total: int) -> str:

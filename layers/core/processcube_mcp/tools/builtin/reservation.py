@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from processcube_mcp.access.acts import Intent
@@ -34,9 +34,18 @@ class HolderChange(CaseWrite):
     """It is announced under the task's lock, so a finish that meets it can tell whether it is over."""
 
     task: Task
+    # The report of a repeat says only what was done, since the task may have moved on.
+    is_repeat: bool = field(default=True, init=False)
 
     @abstractmethod
     def is_as_wanted(self, task: Task) -> bool: ...
+
+    @abstractmethod
+    async def change(self) -> None: ...
+
+    async def send(self) -> None:
+        self.is_repeat = False
+        await self.change()
 
     async def verify(self, attempt: Attempt) -> dict[str, str] | None:
         assert self.intent
@@ -66,7 +75,7 @@ class HolderChange(CaseWrite):
 class Reserve(HolderChange):
     wanted: bool
 
-    async def send(self) -> None:
+    async def change(self) -> None:
         # The engine lets our service identity overwrite anyone's reservation, so look once more.
         tasks = self.session.engine.tasks
         if self.task.step.task_kind != "user":
@@ -80,13 +89,26 @@ class Reserve(HolderChange):
 
     def report(self, done: Attempt) -> Result:
         name = self.task.name
-        reserved = say(
-            f"Die Aufgabe '{name}' ist für Sie reserviert.", f"The task '{name}' is reserved for you."
+        if self.is_repeat:
+            reserved = say("wurde für Sie reserviert", "was reserved for you")
+            released = say("wurde zurückgegeben", "was released")
+        else:
+            reserved = say("ist für Sie reserviert", "is reserved for you")
+            # A personal or assigned task is not free then, but back with its people.
+            released = say("ist nicht mehr für Sie reserviert", "is no longer reserved for you")
+        state = reserved if self.wanted else released
+        message = say(f"Die Aufgabe '{name}' {state}.", f"The task '{name}' {state}.")
+        return Result(message, {"taskId": self.task.id, "reserved": self.wanted})
+
+    async def follow_up(self, done: Attempt) -> Result:
+        await super().follow_up(done)
+        if not (self.is_repeat and await _is_otherwise(self.session, self.task, wanted=self.wanted)):
+            return Result()
+        message = say(
+            "Das wurde inzwischen rückgängig gemacht. Ein neuer Aufruf tut es noch einmal.",
+            "That has been undone since. A new call does it again.",
         )
-        released = say(f"Die Aufgabe '{name}' ist wieder frei.", f"The task '{name}' is free again.")
-        return Result(
-            reserved if self.wanted else released, {"taskId": self.task.id, "reserved": self.wanted}
-        )
+        return Result(message, {"reserved": not self.wanted})
 
 
 @builtin("reserve-usertask", "Reserve a task", destructive=False)
@@ -98,8 +120,7 @@ async def reserve_user_task(
     """Reserve an open task for the user, which hides it from colleagues, or release it again. Finishing needs
     no reservation.
     """
-    me = session.engine.caller.engine_id
-    holder = "" if release else me
+    holder = "" if release else session.engine.caller.engine_id
     try:
         task, refusal = await _own(session, task_id, release=release), None
     except ToolError as error:
@@ -119,11 +140,7 @@ async def reserve_user_task(
     async def is_undone(earlier: Attempt) -> bool:
         """Then it acts again, since it takes the task from nobody else."""
         is_over = earlier.stage == "done" or earlier.age > SETTLED_SECONDS
-        if refusal or not is_over or (task.holder == me) != release:
-            return False
-        # The task may have been read before an equal call acted.
-        now = await session.engine.tasks.as_it_is_now(task)
-        return now is not None and (now.holder == me) == release
+        return not refusal and is_over and await _is_otherwise(session, task, wanted=not release)
 
     return Reserve(
         task=task,
@@ -134,6 +151,16 @@ async def reserve_user_task(
         intent=Intent(task.case, "reserve", task.step, holder),
         wanted=not release,
     )
+
+
+async def _is_otherwise(session: Session, task: Task, *, wanted: bool) -> bool:
+    """Whether the caller lacks a task that they wanted, or holds one that they did not."""
+    me = session.engine.caller.engine_id
+    if (task.holder == me) == wanted:
+        return False
+    # The task may have been read before an equal call acted.
+    now = await session.engine.tasks.as_it_is_now(task)
+    return now is not None and (now.holder == me) != wanted
 
 
 async def _own(session: Session, task_id: str, *, release: bool) -> Task:
