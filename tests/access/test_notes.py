@@ -1,14 +1,21 @@
 """Remarks and follow-up dates on tasks."""
 
 import json
+from unittest import mock
 
+import pytest
+
+from processcube_mcp.errors import Unavailable
 from processcube_mcp.limits import NOTE_CHARACTERS
+from processcube_mcp.records.notes import Notes
 from tests.access.staff import (
     CLAIM,
+    YES,
     code_of,
     inbox,
     shown,
 )
+from tests.support.clock import later
 
 DIAGRAMS = [CLAIM]
 
@@ -43,6 +50,45 @@ def test_the_latest_follow_up_date_counts(office, case):
     for day in ("05", "09", "05"):
         office.max.do("add-note", taskId=office.task(case), followUpAt=f"{day}.01.2031")
         assert inbox(office.max, case)[0]["followUpAt"] == f"2031-01-{day}T22:59:59Z"
+
+
+def test_a_resent_note_leaves_the_date_that_a_colleague_has_set_since(office, case, monkeypatch):
+    note = {"taskId": (task := office.task(case)), "text": "Called.", "followUpAt": "05.01.2031"}
+    office.max.do("add-note", **note)
+    office.lena.do("add-note", taskId=task, followUpAt="09.01.2031")
+
+    again = office.max.do("add-note", **note)
+
+    assert again["duplicate"] and "another date" in again["message"]
+    assert again["followUpAt"] == inbox(office.max, case)[0]["followUpAt"] == "2031-01-09T22:59:59Z"
+    later(monkeypatch, 601)
+    assert office.max.do("add-note", **note)["duplicate"] is False
+
+
+def test_a_date_that_was_not_saved_is_not_taken_for_an_equal_earlier_one(office, case, wait):
+    first, second = ({"taskId": office.task(case), "followUpAt": f"{day}.01.2031"} for day in ("05", "09"))
+    office.max.do("add-note", **first)
+    office.max.do("add-note", **second)
+    with mock.patch.object(Notes, "add", side_effect=Unavailable("The table is away.")):
+        assert office.max.call("add-note", **first).data.get("outcome") == "unknown"
+    wait()
+
+    assert office.max.do("add-note", **first)["duplicate"] is False
+    assert inbox(office.max, case)[0]["followUpAt"] == "2031-01-05T22:59:59Z"
+
+
+@pytest.mark.parametrize("since", ["taken", "finished"])
+def test_a_repeat_is_known_as_one_and_tells_nothing_of_a_task_that_is_out_of_sight(office, case, since):
+    note = {"taskId": (task := office.task(case)), "text": "Called.", "followUpAt": "05.01.2031"}
+    office.max.do("add-note", **note)
+    office.lena.do("add-note", taskId=task, followUpAt="09.01.2031")
+    if since == "taken":
+        office.lena.do("reserve-usertask", taskId=task)
+    else:
+        office.finish(office.lena, case, YES)
+
+    assert office.max.do("add-note", **note) == {"message": mock.ANY, "taskId": task, "duplicate": True}
+    assert code_of(office.max, "add-note", taskId=task, text="Called again.") == "no_such_task"
 
 
 def test_a_note_has_limits(office, case, monkeypatch):
