@@ -91,6 +91,21 @@ def test_a_repeat_is_known_as_one_and_tells_nothing_of_a_task_that_is_out_of_sig
     assert code_of(office.max, "add-note", taskId=task, text="Called again.") == "no_such_task"
 
 
+def test_an_unanswered_note_is_known_to_be_saved_once_its_task_is_out_of_sight(office, case, wait):
+    note, add = {"taskId": (task := office.task(case)), "text": "Called."}, Notes.add
+
+    async def reply_is_lost(*arguments):
+        await add(*arguments)
+        raise Unavailable("The table is away.")
+
+    with mock.patch.multiple(Notes, add=reply_is_lost, of=mock.Mock(side_effect=Unavailable("Away."))):
+        assert office.max.call("add-note", **note).data.get("outcome") == "unknown"
+    office.lena.do("reserve-usertask", taskId=task)
+    wait()
+
+    assert office.max.do("add-note", **note)["duplicate"]
+
+
 def test_a_note_has_limits(office, case, monkeypatch):
     monkeypatch.setattr("processcube_mcp.tools.builtin.notes.NOTES_PER_TASK", 2)
     task = office.task(case)

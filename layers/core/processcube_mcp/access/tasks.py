@@ -233,8 +233,8 @@ class Tasks:
         await self._cases.records.mark_noted(task.case.id, task.id)
         return await _or_unknown(self._notes.add(task.id, note, most))
 
-    async def notes_of(self, task: Task) -> list[Note]:
-        return await self._notes.of(task.id)
+    async def own_notes(self, task_id: str) -> list[Note]:
+        return [note for note in await self._notes.of(task_id) if note.caller == self._caller.id]
 
     def _task(self, step: Step, case: Case, access: Access, **more: Any) -> Task:
         link = self._page_url and f"{self._page_url}/t/{url_quote(step.id, safe='')}"

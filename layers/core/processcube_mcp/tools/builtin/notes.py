@@ -41,7 +41,7 @@ class AddNote(Write):
             )
 
     async def verify(self, attempt: Attempt) -> dict[str, str] | None:
-        notes = await self.session.engine.tasks.notes_of(self.task) if self.task else []
+        notes = await self.session.engine.tasks.own_notes(self.ids["taskId"])
         return {} if attempt.evidence in map(_evidence, notes) else None
 
     def report(self, done: Attempt) -> Result:

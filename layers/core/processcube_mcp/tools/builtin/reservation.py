@@ -91,7 +91,9 @@ class Reserve(HolderChange):
         name = self.task.name
         if self.is_repeat:
             reserved = say("wurde für Sie reserviert", "was reserved for you")
-            released = say("wurde zurückgegeben", "was released")
+            released = say(
+                "war danach nicht mehr für Sie reserviert", "was no longer reserved for you after that"
+            )
         else:
             reserved = say("ist für Sie reserviert", "is reserved for you")
             # A personal or assigned task is not free then, but back with its people.

@@ -40,7 +40,10 @@ export function newNote({ taskId }, visit) {
     const result = await callTool("add-note", { taskId, ...values });
     if (!wasDone(result)) return result;
     tellModel(`The user added a note in the chat.\n${JSON.stringify({ taskId, ...values })}`);
-    await drawAgain(visit, say("Die Notiz wurde gespeichert.", "The note was saved."));
+    const saved = result.facts.duplicate
+      ? say("Diese Notiz gab es schon. Nichts wurde geändert.", "This note was there already. Nothing changed.")
+      : say("Die Notiz wurde gespeichert.", "The note was saved.");
+    await drawAgain(visit, saved);
     bringIntoSight(document.querySelector(".notes li:last-child"));
   }
 
