@@ -19,7 +19,7 @@ CHECK = user_task("Check", lane="clerk")
 
 def found(user, text, **filters):
     facts = user.do("query-process-instances", text=text, **filters)
-    assert facts["total"] == len(facts["processInstances"])
+    assert not text or facts["total"] == len(facts["processInstances"])
     return [row["processInstanceId"] for row in facts["processInstances"]]
 
 
@@ -236,8 +236,9 @@ def test_digits_are_sought_whole_since_any_three_are_in_every_other_file(long_hi
         assert facts["olderCasesLeftOut"]
         return [row["subject"] for row in facts["processInstances"]]
 
-    assert (subjects("4298"), {*sought(stack)}) == (["RE-4298"], {"4298"})
+    assert subjects("4298") == ["4.298,00", "4.298,00", "RE-4298"]
     assert subjects("4.298,00") == ["4.298,00"] * 2
+    assert {*sought(stack)} == {"4298"}
 
 
 @pytest.mark.parametrize("lane", ["hr", "store"])
@@ -257,3 +258,43 @@ def test_a_sum_covers_its_rows_although_they_took_all_the_engines_time(long_hist
     monkeypatch.setattr(instances, "sum_cases", late)
     facts = stack.user("u", "hr").do("query-process-instances", text="RE-4298", sum="kg")
     assert len(facts["processInstances"]) == facts["partial"]["total"] == 1
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_called_process_belongs_to_its_case_although_the_diagram_calls_it_no_more(make_stack, has_ended):
+    def order(*steps):
+        return diagram("Order", *steps, start_lane="post", properties={"mcpSubject": "{to}"})
+
+    old = order(script("Hide", "return {parcel: 'K77'};"), call_activity("Pack", "Packing", lane="sales"))
+    stack = make_stack(old, diagram("Packing", user_task("Box", lane="store"), start_lane="store"))
+    case = stack.engine.start("Order", {"to": "Meier"})
+    packing = stack.engine.tasks()[0]["processInstanceId"]
+    if has_ended:
+        finish(stack, packing)
+    for task in ("Sell", "Call"):
+        redeploy(stack, order(user_task(task, lane="sales")))
+
+    both = stack.user("b", "store", "sales")
+    assert found(stack.user("s", "store"), "Meier") == [packing]
+    assert found(both, "K77", processModelId="Order") == [case]
+    assert both.do("query-userTasks", processModelId="Order")["total"] == (not has_ended)
+
+
+def test_a_process_filter_has_the_tasks_of_a_process_that_an_expression_calls(make_stack):
+    order = diagram("Order", call_activity("Pack", "${token.current.how}", lane="store"), start_lane="store")
+    stack = make_stack(order, diagram("Packing", user_task("Box", lane="store"), start_lane="store"))
+    case = stack.engine.start("Order", {"how": "Packing", "parcel": "K77"})
+    stack.engine.start("Packing", {"parcel": "K77"})
+
+    store = stack.user("s", "store")
+    assert store.do("query-userTasks", processModelId="Order")["total"] == 1
+    assert found(store, "K77", processModelId="Order") == [case]
+
+
+def test_ended_cases_stay_listed_for_a_lane_that_the_diagram_has_no_more(make_stack):
+    stack = make_stack(diagram("P", CHECK, start_lane="post"))
+    finish(stack, case := stack.engine.start("P", {}))
+    for task in ("Review", "Sign"):
+        redeploy(stack, diagram("P", user_task(task, lane="hr"), start_lane="post"))
+    stack.engine.start("P", {})
+    assert found(stack.user("c", "clerk"), "") == [case]

@@ -102,7 +102,7 @@ class Runtime:
         if node.inner:
             start = _start_event(node.inner, None)
             return self._launch(parent.model, node.inner, start, token, correlation_id, caller)
-        called = node.attributes.get("calledElement", "")
+        called = parent.js(caller.token).text(node.attributes.get("calledElement", ""))
         return self.start(called, token, node.properties.get("startEventId"), correlation_id, caller)
 
     def open_task(self, task_id: str, *kinds: str, status_if_finished: int = 404) -> Step:

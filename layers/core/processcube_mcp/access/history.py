@@ -160,7 +160,7 @@ class History:
     async def _followed(self, wanted: InstanceFilter, size: int) -> list[_Source]:
         ids = with_own_lanes(self._caller, self._catalog)
         if wanted.process_id:
-            may_follow = self._caller.operator or wanted.process_id in self._catalog.with_called(ids)
+            may_follow = self._caller.operator or wanted.process_id in self._catalog.with_ever_called(ids)
             groups = [[wanted.process_id]] if may_follow else []
         else:
             groups = [[]] if self._caller.operator else _in_filters(ids) or ([[]] if ids else [])
@@ -168,7 +168,7 @@ class History:
         if not (groups and text and await text.narrow(self._scope(wanted, ids), own, self._cases)):
             return [self._source(wanted, size, process_ids=group) for group in groups]
         tokens = [
-            self._source(wanted, size, process_ids=group, **{token: text.part})
+            self._source(wanted, size, process_ids=group, **{token: text.sought})
             for token, ids in (("in_payload", text.in_payloads), ("in_result", text.in_results))
             if ids
             for group in _in_filters(ids) or [[]]
@@ -186,9 +186,10 @@ class History:
         above = [
             each
             for id, each in catalog.entries.items()
-            if catalog.with_called(each.row.calls) & ids and (asked or not self.follows_others(each))
+            if catalog.below(id) & ids and (asked or not self.follows_others(each))
         ]
-        with_tasks = catalog.with_called([asked, *(each.row.id for each in above)]) if asked else None
+        tops = [asked, *(each.row.id for each in above)] if asked else []
+        with_tasks = set(tops).union(*map(catalog.below, tops)) or None
         return Scope(listed, above, with_tasks, running=wanted.state in (None, "running"))
 
     async def _own_pages(self, size: int, after: Position | None) -> Pages[Instance | None]:

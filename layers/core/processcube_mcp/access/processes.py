@@ -14,12 +14,18 @@ from processcube_mcp.text import caseless
 
 
 def with_own_lanes(caller: Caller, catalog: Catalog) -> set[str]:
-    """The processes in which a caller may hold or oversee a lane, be it of an earlier version that still
-    runs.
-    """
-    ids = {id for id, entry in catalog.entries.items() if caller.operator or caller.has_lane_in(entry)}
+    """The processes in which a caller may hold or oversee a lane, be it of an earlier version."""
+
+    def is_own(lane: str | None) -> bool:
+        return caller.holds(lane) or caller.oversees(lane)
+
+    ids = {
+        id
+        for id, entry in catalog.entries.items()
+        if caller.operator or any(map(is_own, (*entry.row.lanes, *entry.row.earlier_lanes)))
+    }
     for id, tasks in (each for version in catalog.earlier.values() for each in version.items()):
-        if tasks is None or caller.operator or any(caller.holds(x) or caller.oversees(x) for _, x in tasks):
+        if tasks is None or caller.operator or any(is_own(lane) for _, lane in tasks):
             ids.add(id)
     return set(filter(caller.may_know, ids))
 
@@ -66,9 +72,9 @@ class Processes:
         own = with_own_lanes(caller, catalog)
         # A task of a called process belongs to its caller's case, so that may be named too.
         calling = (
-            id for id, each in catalog.entries.items() if each.row.calls and catalog.with_called([id]) & own
+            id for id, each in catalog.entries.items() if catalog.with_ever_called(each.row.ever_calls) & own
         )
-        ids = set(filter(caller.may_know, {*catalog.with_called(own), *calling}))
+        ids = set(filter(caller.may_know, {*catalog.with_ever_called(own), *calling}))
         exact = entry.row.id if (entry := catalog.find(text)) else text
         if exact in ids:
             return exact

@@ -1,5 +1,6 @@
 """What a search for words may look at in one case."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from processcube_mcp.access.caller import Caller
@@ -32,27 +33,28 @@ def in_case(case: Case, visible: Visible) -> list[Any]:
     ]
 
 
-def may_see_in_tokens(part: str, followed: Followed, caller: Caller) -> bool:
+def may_see_in_tokens(parts: Sequence[str], followed: Followed, caller: Caller) -> bool:
     """False where the case alone rules out `sees_in_tokens`, which spares reading its steps."""
     instance, case = followed.instance, followed.case
     if caller.is_same(case.started_by) or not (process := case.diagrams.get(instance.id)):
         return True
     lanes = (case.lane_at(instance.id, task.lane) for task in process.tasks if task.id in process.first_tasks)
-    return any(caller.holds(x) or caller.oversees(x) for x in lanes) or _holds(part, case.subject_values)
+    return any(caller.holds(x) or caller.oversees(x) for x in lanes) or _holds(parts, case.subject_values)
 
 
-async def sees_in_tokens(part: str, followed: Followed, visible: Visible, engine: Engine) -> bool:
-    """Whether the caller can see for itself that the start or end token holds a text."""
+async def sees_in_tokens(parts: Sequence[str], followed: Followed, visible: Visible, engine: Engine) -> bool:
+    """Whether the caller can see for itself that the start or end token holds one of the texts."""
     instance, case = followed.instance, followed.case
-    if _holds(part, [*(visible.own or ()), case.subject_values if instance.id == case.id else None]):
+    if _holds(parts, [*(visible.own or ()), case.subject_values if instance.id == case.id else None]):
         return True
     past = (task for task in visible.past if task.instance_id == instance.id)
-    ids = {t.id for t in past if _holds(part, masked_token(abridged(t.step.data), t.password_ids))}
+    ids = {t.id for t in past if _holds(parts, masked_token(abridged(t.step.data), t.password_ids))}
     return bool(ids and ids & await _given_the_payload(instance, engine))
 
 
-def _holds(part: str, data: Any) -> bool:
-    return part.encode() in as_json(data).encode(errors="replace").lower()
+def _holds(parts: Sequence[str], data: Any) -> bool:
+    text = as_json(data).encode(errors="replace").lower()
+    return any(part.encode() in text for part in parts)
 
 
 async def _given_the_payload(instance: Instance, engine: Engine) -> set[str]:

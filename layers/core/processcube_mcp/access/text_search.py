@@ -57,8 +57,8 @@ class Text(Protocol):
     def sure_part(self, titles: Iterable[str], templates: Iterable[str]) -> str | None:
         """What the JSON text of any matching data holds, in lower case. The arguments match too."""
 
-    def as_typed(self, part: str) -> str:
-        """For the engine to look for. It is rarer, but matching data may lack it."""
+    def spellings(self, part: str) -> list[str]:
+        """For the engine to look for. Data with that part's word holds one of them."""
 
     def has_part_in(self, part: str, data: Any, labels: Mapping[tuple[str, str], str]) -> bool: ...
 
@@ -96,7 +96,7 @@ class TextSearch:
 
     # What the engine is to look for, in which processes' start payloads and results, and the instances to
     # look at besides.
-    part: str = field(default="", init=False)
+    sought: list[str] = field(default_factory=list, init=False)
     in_payloads: set[str] = field(default_factory=set, init=False)
     in_results: set[str] = field(default_factory=set, init=False)
     named: dict[str, Instance] = field(default_factory=dict, init=False)
@@ -123,7 +123,7 @@ class TextSearch:
     async def narrow(self, scope: Scope, own: Pages[Instance | None], cases: Cases) -> bool:
         """A list and its sum share the work."""
         if self._is_narrowed:
-            return bool(self.part)
+            return bool(self.sought)
         self._is_narrowed = True
         entries = [*scope.listed, *scope.above]
         if not (part := await self._sure_part(entries)):
@@ -134,7 +134,7 @@ class TextSearch:
         by_subjects = partial(self._name_by_subjects, part, cases)
         has_all_open, has_all_subjects, has_all_ended, has_all_own = await asyncio.gather(
             by_tasks(waiting, search.COUNT_SECONDS) if scope.running else asyncio.sleep(0, True),
-            by_subjects(part, self._with_subjects(entries), self.seconds),
+            by_subjects([part], self._with_subjects(entries), self.seconds),
             by_tasks(steps.ended(scope.with_tasks), self.seconds),
             self._name_by_own_cases(part, own, cases),
         )
@@ -144,44 +144,46 @@ class TextSearch:
             scope.listed, subjects=not has_all_subjects, tasks=not has_all_ended, own=not has_all_own
         )
         above = [] if has_all_subjects else [each for each in scope.above if self._subject(each.row.id)]
-        typed = self.text.as_typed(part)
-        if (above or self.in_payloads) and not await self.probe.finds(typed, self.engine):
+        sought = self.text.spellings(part)
+        if (above or self.in_payloads) and not await self.probe.finds(part, self.engine):
             return False
-        await by_subjects(typed, search.until(self.tokens_until, self._with_subjects(above, typed)), math.inf)
+        await by_subjects(
+            sought, search.until(self.tokens_until, self._with_subjects(above, sought)), math.inf
+        )
         if len(self.named) <= MAX_NAMED:
-            self.part, self.is_whole = typed, has_all_subjects and has_all_ended and has_all_own
-        return bool(self.part)
+            self.sought, self.is_whole = sought, has_all_subjects and has_all_ended and has_all_own
+        return bool(self.sought)
 
     def may_match(self, instance: Instance) -> bool:
         """Dismisses what the engine found in hidden data, where that takes no request."""
-        if not self.part or instance.id in self.named:
+        if not self.sought or instance.id in self.named:
             return True
         if instance.process_id in self._by_subject:
-            return self._subject_may_hold(self.part, instance)
+            return self._subject_may_hold(self.sought, instance)
         return instance.process_id in self.in_payloads
 
     async def matches(self, followed: Followed, cases: Cases) -> bool:
         instance, case = followed.instance, followed.case
         if instance.id in (self._with_the_id or ()):
             return True
-        is_by_token = bool(self.part) and instance.id not in self.named
-        if is_by_token and not searched_data.may_see_in_tokens(self.part, followed, self.caller):
+        is_by_token = bool(self.sought) and instance.id not in self.named
+        if is_by_token and not searched_data.may_see_in_tokens(self.sought, followed, self.caller):
             return False
         visible = await self.case_data.of(followed, cases)
         entry = self.catalog.entries.get(instance.process_id)
         title = _title(entry.row) if entry else instance.process_id
         if not self.text.is_in(searched_data.in_case(case, visible), case, title):
             return False
-        if is_by_token and await searched_data.sees_in_tokens(self.part, followed, visible, self.engine):
+        if is_by_token and await searched_data.sees_in_tokens(self.sought, followed, visible, self.engine):
             # A sum then covers its list's rows, even if no time is left for the engine to find them again.
             self.named[instance.id] = instance
-        return not self.part or instance.id in self.named
+        return not self.sought or instance.id in self.named
 
     async def _sure_part(self, entries: Sequence[Entry]) -> str | None:
         names = [each.name for each in (await self.people.directory()).by_id.values()]
         subjects = {each.row.id: subject for each in entries if (subject := self._subject(each.row.id))}
         # A case's labels are those of all its processes.
-        ids = self.catalog.with_called(each.row.id for each in entries)
+        ids = self.catalog.with_ever_called(each.row.id for each in entries)
         family = [each for id, each in self.catalog.entries.items() if id in ids]
         labelled = (each for at, each in enumerate(family) if at < MAX_LABELLED or each.row.id in subjects)
         labels = [label for each in labelled for label in each.process.labels.values()]
@@ -203,11 +205,11 @@ class TextSearch:
     def _subject(self, process_id: str) -> str:
         return subject_template(process_id, self.catalog, self.people.policy) or ""
 
-    def _subject_may_hold(self, part: str, instance: Instance) -> bool:
+    def _subject_may_hold(self, parts: Sequence[str], instance: Instance) -> bool:
         values = values_named_by(self._subject(instance.process_id), instance.payload)
-        return any(part in value.lower() for value in values)
+        return any(part in value.lower() for value in values for part in parts)
 
-    def _with_subjects(self, entries: Sequence[Entry], in_payload: str | None = None) -> Pages[Instance]:
+    def _with_subjects(self, entries: Sequence[Entry], in_payload: Sequence[str] = ()) -> Pages[Instance]:
         groups = in_groups({each.row.id for each in entries if self._subject(each.row.id)})
         fetches = (self.engine.instances(process_ids=group, in_payload=in_payload) for group in groups)
         return merged(
@@ -215,9 +217,9 @@ class TextSearch:
         )
 
     async def _name_by_subjects(
-        self, part: str, cases: Cases, held: str, pages: Pages[Instance], seconds: float
+        self, part: str, cases: Cases, held: Sequence[str], pages: Pages[Instance], seconds: float
     ) -> bool:
-        """A subject has to hold `held`, so that it is no hit for what the engine found beside it."""
+        """A subject has to hold one of `held`, so that it is no hit for what the engine found beside it."""
 
         async def name(instance: Instance, cases: Cases) -> None:
             cases.remember(instance)

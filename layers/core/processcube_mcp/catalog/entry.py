@@ -54,9 +54,16 @@ class Row(NamedTuple):
     # Who may see something of a start payload: the lanes of the first tasks, and all by `mcpSubject`.
     first_lanes: list[str | None]
     subject: str | None
-    # What earlier versions have left for a search: ended tasks in none of `lanes`, and labels of choices.
-    has_stray_tasks: bool = False
+    # What earlier versions had besides, so that filters and searches lose none of their cases.
     earlier_labels: Sequence[str] = ()
+    earlier_lanes: Sequence[str] = ()
+    earlier_calls: Sequence[str] = ()
+    # Whether it may have ended tasks in none of `lanes`.
+    has_stray_tasks: bool = False
+
+    @property
+    def ever_calls(self) -> list[str]:
+        return [*self.calls, *self.earlier_calls]
 
 
 @dataclass(frozen=True)

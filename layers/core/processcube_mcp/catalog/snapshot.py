@@ -59,6 +59,19 @@ class Catalog:
         """The processes, and all that they call."""
         return reachable(process_ids, lambda id: self.entries[id].row.calls if id in self.entries else ())
 
+    def with_ever_called(self, process_ids: Iterable[str]) -> set[str]:
+        """As `with_called`, also by their earlier versions."""
+        return reachable(
+            process_ids, lambda id: self.entries[id].row.ever_calls if id in self.entries else ()
+        )
+
+    def below(self, process_id: str) -> set[str]:
+        """The processes that may run below one. A call by an expression may reach any."""
+        entry = self.entries.get(process_id)
+        called = self.with_ever_called(entry.row.ever_calls if entry else ())
+        # An expression's beginning may have been taken for a namespace prefix.
+        return called.union(self.entries) if any("}" in id for id in called) else called
+
     def finish_name(self, tool: FinishTool) -> str:
         """The name under which a task is listed."""
         plain = tool.plain_name

@@ -150,8 +150,8 @@ class Engine:
         ended_after: datetime | None = None,
         ended_before: datetime | None = None,
         updated_after: datetime | None = None,
-        in_payload: str | None = None,
-        in_result: str | None = None,
+        in_payload: Sequence[str] = (),
+        in_result: Sequence[str] = (),
         oldest_first: bool = False,
         whole: bool = False,
     ) -> Fetch[Instance]:
@@ -171,8 +171,8 @@ class Engine:
             finishedAfter=ended_after,
             finishedBefore=ended_before,
             updatedAfter=updated_after,
-            startToken=holding(in_payload),
-            endToken=holding(in_result),
+            startToken=holding(*in_payload),
+            endToken=holding(*in_result),
         )
 
     async def start(self, process_id: str, start_event_id: str, correlation_id: str, payload: Any) -> str:
@@ -297,10 +297,10 @@ def _abridged(item: Any) -> Any:
     return item if short == item or not isinstance(short, dict) else short | {"is_abridged": True}
 
 
-def holding(text: str | None) -> Json | None:
-    """Matches a token's JSON text, keys and files included."""
-    term = {"searchString": text, "partialMatch": True, "caseSensitive": False}
-    return {"operator": "and", "searchParams": [term]} if text else None
+def holding(*texts: str) -> Json | None:
+    """Matches a token whose JSON text, keys and files included, has one of them."""
+    terms = [{"searchString": text, "partialMatch": True, "caseSensitive": False} for text in texts]
+    return {"operator": "or", "searchParams": terms} if texts else None
 
 
 def fits_a_filter(text: str) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -93,13 +94,23 @@ async def _earlier(
 
 
 def _with_history(entry: Entry, replaced: Entry | None, running: list[Process], stray: set[str]) -> Entry:
-    earlier = {label for each in running if each.id == entry.row.id for label in each.labels.values()}
-    if replaced:
-        earlier |= {*replaced.row.earlier_labels, *replaced.process.labels.values()}
-    labels = sorted(earlier and earlier - {*entry.process.labels.values()})
-    return replace(
-        entry, row=entry.row._replace(has_stray_tasks=entry.row.id in stray, earlier_labels=labels)
+    """What only ended cases ran is known from the entry that this one replaces."""
+    versions = [each for each in running if each.id == entry.row.id]
+    row = entry.row._replace(has_stray_tasks=entry.row.id in stray)
+    if not (versions or replaced):
+        return replace(entry, row=row)
+    versions += [replaced.process] if replaced else []
+    old = (replaced or entry).row
+
+    def besides(known: Iterable[str], of: Callable[[Process], Iterable[str]]) -> list[str]:
+        return sorted(set(known).union(*map(of, versions)).difference(of(entry.process)))
+
+    row = row._replace(
+        earlier_labels=besides(old.earlier_labels, lambda each: each.labels.values()),
+        earlier_lanes=besides(old.earlier_lanes, lambda each: each.lanes),
+        earlier_calls=besides(old.earlier_calls, lambda each: each.called_processes),
     )
+    return replace(entry, row=row)
 
 
 async def _changes(

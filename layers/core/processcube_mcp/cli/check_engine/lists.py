@@ -8,6 +8,7 @@ from processcube_mcp.cli.check_engine.findings import Assumptions, unless
 from processcube_mcp.cli.check_engine.probe import IDS, Kind, Probe, answer, order
 from processcube_mcp.engine.client import holding
 from processcube_mcp.engine.paging import MAX_PAGE_SIZE
+from processcube_mcp.engine.search_probe import NOWHERE
 from processcube_mcp.json_values import Json
 
 ASSUMPTIONS = Assumptions()
@@ -173,7 +174,7 @@ def updated_at(probe: Probe) -> str | None:
 
 def _hits(probe: Probe, text: str, token: str = "startToken") -> set[str]:
     found: list[Json] = []
-    answer(lambda: found.extend(probe.listed("instances", **{token: json.dumps(holding(text))})))
+    answer(lambda: found.extend(probe.listed("instances", **{token: json.dumps(holding(NOWHERE, text))})))
     return _ids("instances", found)
 
 

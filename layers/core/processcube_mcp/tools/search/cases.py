@@ -66,7 +66,7 @@ async def find_cases(
 
 def _may_stop(text: TextSearch | None) -> bool:
     """Where the engine looks into hidden data, stopping early would tell that it found much there."""
-    return not (text and text.part and text.in_payloads)
+    return not (text and text.sought and text.in_payloads)
 
 
 def searches_for(engine: AuthorizedEngine, words: Words | None, *, summed: bool) -> list[TextSearch | None]:

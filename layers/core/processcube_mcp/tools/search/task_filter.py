@@ -123,7 +123,9 @@ class TaskFilter:
         )
         if self.asked.state == "finished":
             return engine.tasks.finished(after)
-        process_ids = engine.catalog.with_called([self._process_id]) if self._process_id else None
+        process_ids = (
+            {self._process_id, *engine.catalog.below(self._process_id)} if self._process_id else None
+        )
         team = self.asked.whose == "team"
         return engine.tasks.open(
             after, size, team=team, process_ids=process_ids, instance_ids=self._instance_ids

@@ -18,6 +18,7 @@ from processcube_mcp.text import as_text, transliterate
 
 Labels = Mapping[tuple[str, str], str]
 
+_THOUSANDS_MARKS = ("", *".,'’ \N{NO-BREAK SPACE}")
 _WORD = re.compile(r"[^\W_]+")
 # A file outside the portal's shape is still no text.
 _ENCODED = re.compile(r"(data:[^,]{0,100},)?[A-Za-z0-9+/]{120}")
@@ -119,10 +120,11 @@ class Words:
         parts = [term.sure_part() for term in self._terms if is_data(term)]
         return max((part for part in parts if len(part) > 1), key=_rarity, default=None)
 
-    def as_typed(self, part: str) -> str:
-        """All digits of a number typed without marks, since any three are in many a file's base64."""
-        typed = (term.words.strip() for term in self._terms if term.sure_part() == part)
-        return next((each for each in typed if each.isdigit()), part)
+    def spellings(self, part: str) -> list[str]:
+        """A long number whole, with and without marks, since any three digits are in many a file's base64."""
+        numbers = next(term.numbers for term in self._terms if term.sure_part() == part)
+        grouped = sorted({f"{abs(int(number)):,}" for number in numbers if abs(number) >= 1000})
+        return [each.replace(",", mark) for each in grouped for mark in _THOUSANDS_MARKS] or [part]
 
 
 def _own_words(template: str) -> set[str]:
