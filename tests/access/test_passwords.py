@@ -4,16 +4,20 @@ import base64
 import html
 import json
 from functools import partial
+from unittest.mock import Mock
 from urllib.parse import urlencode
 from xml.sax import saxutils
 
 import pytest
 
+from processcube_mcp.access import past_passwords
 from processcube_mcp_local.engine import Quirks
 from tests.support.diagrams import (
     call_activity,
     diagram,
+    external_task,
     field,
+    for_each,
     manual_task,
     script,
     start_event,
@@ -278,3 +282,95 @@ def test_only_a_case_with_passwords_costs_a_request_more(make_stack):
         user.do("query-userTasks")
         costs.append(len(stack.engine.requests))
     assert costs[1] == costs[0] + 1
+
+
+def test_a_case_s_past_is_worked_out_once_for_all_its_tasks(make_stack, monkeypatch):
+    users = script("Users", "return [1, 2, 3, 4, 5].map(n => ({mail: n + token.current.pw}));")
+    user = make_stack(diagram("P", users, for_each(user_task("Send")), starts=[PW_START])).user("u")
+    case_id = user.do("P", payload={"pw": SECRET})["processInstanceId"]
+    spy = Mock(wraps=past_passwords._past_of)
+    monkeypatch.setattr(past_passwords, "_past_of", spy)
+    case = user.do("get-process-instance", processInstanceId=case_id)
+    assert [task["data"] for task in case["next"]] == [{"mail": "********"}] * 5
+    assert spy.call_count == 1
+
+
+def test_no_mask_within_a_date_gives_a_pin_away(make_stack):
+    fields = [
+        field("pin", "password"),
+        field("a", "paragraph", default="Send by ${token.history.Start.due}"),
+        field("day", "date", default="${token.history.Start.due}"),
+    ]
+    stack = make_stack(diagram("P", user_task("Print", fields=fields), external_task("Post")))
+    stack.engine.hold_external_tasks()
+    user = stack.user("u")
+    [task] = user.do("P", payload={"pin": "2027", "due": "2027-03-01"})["next"]
+    assert task["instructions"] == ["Send by 2027-03-01"]
+    assert task["fields"][1]["default"] == "2027-03-01"
+    [post] = user.do("finish-usertask", taskId=task["taskId"])["waitingFor"]
+    stack.engine.fail(post["stepId"], "E120275", "No post on 2027-03-01 for PIN 2027")
+    case = stack.user("o", "operator").do("get-process-instance", processInstanceId=task["processInstanceId"])
+    cause = case["failedStep"]["cause"]
+    assert (cause["code"], cause["message"]) == ("E120275", "No post on 2027-03-01 for PIN ********")
+
+
+def test_a_harmless_text_shows_although_a_copy_has_the_same_key(make_stack):
+    code = "mails: [{text: 'Anna starts'}, {text: `Use ${pw}`}], db: {url: `u:${pw}@h`}, wiki: {url: 'w.de'}"
+    fields = field("mails", "array"), field("url", default="${token.current.wiki.url}"), field("text")
+    stack, user = after_script(make_stack, code, SECRET, *fields)
+    task, seen = all_seen(user)
+    mails = [{"text": "Anna starts"}, {"text": "********"}]
+    assert task["data"] == {
+        "pw": "********",
+        "mails": mails,
+        "db": {"url": "********"},
+        "wiki": {"url": "w.de"},
+    }
+    assert task["fields"][1]["default"] == "w.de"
+    values = {"mails": mails, "text": "Sent"}
+    for is_repeat in (False, True):
+        assert user.do("finish-usertask", taskId=task["taskId"], values=values)["duplicate"] == is_repeat
+    sent = [{"text": "Anna starts"}, {"text": f"Use {SECRET}"}]
+    assert answer_to(stack, task["taskId"]) == {"mails": sent, "url": "w.de", "text": "Sent"}
+    [done] = user.do("query-userTasks", state="finished")["userTasks"]
+    assert done["values"] == values | {"url": "w.de"}
+    assert "hunter" not in f"{seen}{done}"
+
+
+def test_a_copy_that_was_edited_in_the_portal_stays_hidden(make_stack):
+    stack = make_stack(
+        diagram("P", WRITE, user_task("Edit", fields=[field("mail")]), user_task("Send"), starts=[PW_START])
+    )
+    stack.engine.finish(open_task(stack, payload={"pw": "hunter2secret"}), {"mail": "Hi, use hunter2secret"})
+    user = stack.user("u")
+    assert all_seen(user)[0]["data"] == {"mail": "********"}
+    assert not user.do("query-process-instances", text="hunter2secret")["processInstances"]
+
+
+def test_a_list_that_holds_a_copy_is_hidden_as_another_field_s_default(make_stack):
+    options = field("options", "array", default="${token.current.args}")
+    stack, user = after_script(make_stack, "args: ['-v', '-p' + pw]", SECRET, options)
+    task, seen = all_seen(user)
+    seen += user.call("finish-usertask", taskId=task["taskId"], values={"options": "********"}).text
+    assert "hunter" not in seen
+    assert answer_to(stack, task["taskId"]) == {"options": ["-v", f"-p{SECRET}"]}
+
+
+def test_a_copy_that_is_typed_with_its_password_is_hidden(make_stack):
+    fields = [field("pw", "password"), field("url")]
+    marked = user_task("Login", fields=fields, properties={"mcpConfirm": "true"})
+    stack = make_stack(diagram("P", user_task("Login", fields=fields)), diagram("Q", marked))
+    user = stack.user("u", capabilities={"elicitation": {"form": {}}})
+    values = {"pw": "hunter2secret", "url": "pg://u:hunter2secret@h"}
+    task_id = open_task(stack, "Q")
+    question = user.call("finish-usertask", taskId=task_id, values=values).result["inputRequests"]
+    draft = user.call("get-usertask", taskId=task_id, proposed=values).result
+    user.do("finish-usertask", taskId=open_task(stack), values=values)
+    done = user.do("query-userTasks", state="finished")
+    assert ["hunter" in str(each) for each in (question, draft, done)] == [False] * 3
+    assert not user.do("query-process-instances", text="hunter2secret")["processInstances"]
+
+
+def test_a_flag_under_a_password_s_id_is_no_password(make_stack):
+    _, user = after_script(make_stack, "changed: {pw: true}, note: 'That is true'", SECRET)
+    assert all_seen(user)[0]["data"]["note"] == "That is true"

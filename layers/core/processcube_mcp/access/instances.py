@@ -68,7 +68,7 @@ class Instances:
             for step in known
         ]
         if self._caller.operator and any(step.error for step in known):
-            # A failure's cause may quote one.
+            # A failure's cause may quote a password.
             case = await cases.with_past_passwords(case)
         return Progress(instance, seen, case, self._caller)
 

@@ -1,14 +1,14 @@
 """The passwords that a case has held. Their copies may stay in its data long after they have left it."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.models import Instance, Step
-from processcube_mcp.forms.masking import Past, keyed, other_texts, passwords_in, with_copied_keys
+from processcube_mcp.forms.masking import KeyedText, Past, keyed, passwords_in, quoting, shown_texts
 from processcube_mcp.json_values import abridged, levels
 
 
@@ -26,6 +26,7 @@ class PastPasswords:
         self._engine = engine
         self._ahead: dict[str, list[Step]] = {}
         self._known: dict[str, _Known] = {}
+        self._reading = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     async def read_ahead(self, instance_ids: Sequence[str]) -> None:
         self._ahead |= zip(instance_ids, await self._engine.steps_of.many(instance_ids), strict=True)
@@ -36,40 +37,58 @@ class PastPasswords:
             return Past()
         root = next(iter(instances.values()))
         states = [ids, *((each.id, each.state, each.ended_at) for each in instances.values())]
-        known = self._known.get(root.id)
-        if known and known.states == states and (not step or step.id in known.step_ids):
+        # All tasks of a case ask at once, and the first one's answer serves the others.
+        async with self._reading[root.id]:
+            known = self._known.get(root.id)
+            if not (known and known.states == states and (not step or step.id in known.step_ids)):
+                steps = await self._with_whole_passwords(await self._steps(list(instances), step), ids)
+                known = _Known(_past_of(root.payload, steps, ids), states, {each.id for each in steps})
+                self._known[root.id] = known
             return known.past
-        is_recent = step and any(each.id == step.id for each in self._ahead.get(step.instance_id, ()))
-        if unread := [id for id in instances if known or not is_recent or id not in self._ahead]:
-            await self.read_ahead(unread)
-        steps = [each for id in instances for each in self._ahead[id]]
-        if cut := [each.id for each in steps if each.is_abridged and _may_lack_some(each.data, ids)]:
-            steps = [each for each in steps if each.id not in cut]
-            steps += filter(None, await asyncio.gather(*map(self._engine.step, cut)))
-        past = _past_of(root.payload, steps, ids)
-        self._known[root.id] = _Known(past, states, {each.id for each in steps})
-        return past
+
+    async def _steps(self, instance_ids: list[str], reached: Step | None) -> list[Step]:
+        """What was read ahead serves once, and only if it shows the step that the case has reached."""
+        ahead = {id: self._ahead.pop(id) for id in instance_ids if id in self._ahead}
+        if not (reached and any(each.id == reached.id for each in ahead.get(reached.instance_id, ()))):
+            ahead = {}
+        read = await self._engine.steps_of.many(id for id in instance_ids if id not in ahead)
+        return [step for steps in (*ahead.values(), *read) for step in steps]
+
+    async def _with_whole_passwords(self, steps: list[Step], ids: frozenset[str]) -> list[Step]:
+        cut = {each.id for each in steps if each.is_abridged and _may_lack_some(each.data, ids)}
+        whole = await asyncio.gather(*map(self._engine.step, cut)) if cut else []
+        return [*(each for each in steps if each.id not in cut), *filter(None, whole)]
 
 
 def _may_lack_some(data: Any, ids: frozenset[str]) -> bool:
     """Whether abridging may have cut a password, or a list of them."""
     lists = (item for level in levels(data, None) for item in level if isinstance(item, list))
     holders: list[Any] = [*passwords_in(data, ids), *(each for each in lists if passwords_in(each, ids))]
+    # One that would not grow by doubling is as long as abridging lets it be.
     return any(len(abridged(each * 2)) == len(each) for each in holders)
 
 
 def _past_of(payload: Any, steps: list[Step], ids: frozenset[str]) -> Past:
-    originals = set(other_texts(keyed(payload), with_copied_keys(ids, keyed(payload))))
-    past = Past(frozenset(passwords_in(payload, ids)), originals)
+    """Each text is judged where it first appears, by the passwords that the case had held until then."""
+    passwords = passwords_in(payload, ids)
+    originals, copies = set[KeyedText](), set[KeyedText]()
+
+    def judge(texts: set[KeyedText]) -> None:
+        new = texts - originals - copies
+        copies.update(quoting(new, passwords))
+        originals.update(new - copies)
+
+    judge(shown_texts(keyed(payload), ids))
     for together in _in_order(steps):
-        held = passwords_in([step.data for step in together], ids)
-        past = replace(past, passwords=past.passwords | held)
+        passwords |= passwords_in([step.data for step in together], ids)
         for step in together:
-            hidden = with_copied_keys(ids, keyed(step.data), past)
-            originals.update(other_texts(keyed(step.data), hidden))
-            typed = typed_answers(step)
-            originals.update(other_texts(typed, hidden | with_copied_keys(ids, [step.data, typed])))
-    return replace(past, passwords=past.passwords | passwords_in([step.result for step in steps], ids))
+            judge(texts := shown_texts(keyed(step.data), ids))
+            if typed := typed_answers(step):
+                # An answer under a copy's key may be that copy, edited.
+                copied_keys = {key for key, _ in texts & copies}
+                answers = {each for each in shown_texts(typed, ids) if each[0] not in copied_keys}
+                originals.update(answers - quoting(answers, passwords_in([step.data, typed], ids)))
+    return Past(frozenset(passwords | passwords_in([step.result for step in steps], ids)), originals)
 
 
 def _in_order(steps: list[Step]) -> Iterable[list[Step]]:

@@ -165,11 +165,15 @@ class Task:
         if not self._drawn_password_ids:
             return frozenset()
         defaults = [field.default for field in self.step.form_fields]
-        # The keys of typed answers are left out: one that happens to equal a password is no copy of it.
+        # A typed answer that happens to equal someone else's password is no copy of it.
         typed = typed_answers(self.step)
         others = {key: value for key, value in keyed(self.step.result).items() if key not in typed}
         held = [keyed(self.step.data), *self.earlier.values(), *defaults, *typed.values(), others]
-        return with_copied_keys(self._drawn_password_ids, held, self.case.past_passwords)
+        return with_copied_keys(self._drawn_password_ids, held, self.case.past_passwords, typed)
+
+    def password_ids_among(self, given: Any) -> frozenset[str]:
+        """By these values alone, so that showing them confirms no guess at another password."""
+        return with_copied_keys(self._drawn_password_ids, given)
 
     def lasting_password_ids(self, values: Any) -> frozenset[str]:
         """The keys to hide in an answer. Unlike `password_ids`, they stay the same once it has ended."""

@@ -1,7 +1,6 @@
 """Hiding the values of password fields in process data."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,18 +18,35 @@ _WHOLE = "current"
 # Starting anew at each escaped quote would take quadratic time.
 _JSON_MEMBER = re.compile(r'(?<!\\)("(?:\\.|[^"\\])*")(\s*:\s*)("(?:\\.|[^"\\])*"|-?\d[\d.]*)')
 
+# A text, after the key of the member or list that holds it.
+KeyedText = tuple[str, str]
+
 
 @dataclass(frozen=True, repr=False)
 class Past:
     """What all the steps of a case tell of its passwords."""
 
     passwords: frozenset[str] = frozenset()
-    # The keys and texts that a person typed, or that were there before any password that they hold.
+    # What a person typed, or was there before any password that it holds.
     # To hide one would give away a password that merely happens to be a word of it.
-    originals: Collection[tuple[str, str]] = ()
+    originals: Collection[KeyedText] = ()
 
 
 NO_PAST = Past()
+
+
+class _WithCopies(frozenset[str]):
+    """Password ids, and the keys of copies. A union is a plain set again, which hides all under its keys."""
+
+    copied_keys: frozenset[str]
+    # Such as the `url` of a wiki, beside that of a database.
+    harmless: frozenset[KeyedText]
+
+
+def is_hidden(key: str, value: Any, password_ids: frozenset[str]) -> bool:
+    if isinstance(password_ids, _WithCopies) and key in password_ids.copied_keys:
+        return any((key, text) not in password_ids.harmless for text in texts_of(value))
+    return key in password_ids
 
 
 def keyed(token: Any) -> dict[str, Any]:
@@ -48,7 +64,8 @@ def masked(value: Any, password_ids: frozenset[str]) -> Any:
         return value
     if isinstance(value, dict):
         return {
-            key: MASK if key in password_ids else masked(item, password_ids) for key, item in value.items()
+            key: MASK if is_hidden(key, item, password_ids) else masked(item, password_ids)
+            for key, item in value.items()
         }
     if isinstance(value, list):
         return [masked(item, password_ids) for item in value]
@@ -71,43 +88,68 @@ def _masked_json(text: str, password_ids: frozenset[str]) -> str:
 
 def passwords_in(data: Any, password_ids: frozenset[str]) -> set[str]:
     objects = objects_in(data, limit=None) if password_ids else ()
-    texts = (as_text(each.get(key)) for each in objects for key in password_ids)
+    values = (
+        each[key]
+        for each in objects
+        for key in password_ids
+        if key in each and is_hidden(key, each[key], password_ids)
+    )
+    texts = (as_text(value) for value in values if not isinstance(value, bool))
     return {text for text in texts if len(text) >= _MIN_PASSWORD_CHARACTERS}
 
 
-def with_copied_keys(password_ids: frozenset[str], data: Any, past: Past = NO_PAST) -> frozenset[str]:
-    """The ids, and the keys of the texts into which a script has written one of the data's or past passwords.
+def with_copied_keys(
+    password_ids: frozenset[str], data: Any, past: Past = NO_PAST, typed: Any = None
+) -> frozenset[str]:
+    """The ids, and the keys of *copies*: the texts that quote one of the data's or the past's passwords.
 
-    Such a text is hidden whole, since a mask within a known text would give the password away.
+    A copy is hidden whole, since a mask within a known text would give the password away.
+    In `typed`, a person's answers, only a password among those answers makes a copy.
     """
-    if not ((beside := passwords_in(data, password_ids)) or past.passwords):
+    beside, own = passwords_in(data, password_ids), passwords_in(typed, password_ids)
+    if not (beside or own or past.passwords):
         return password_ids
-    texts = set(other_texts(data, password_ids))
-    made = {each for each in texts if each not in past.originals}
-    return password_ids | _quoting(texts, beside) | _quoting(made, past.passwords - beside)
+    texts, answers = shown_texts(data, password_ids), shown_texts(typed, password_ids)
+    made = [each for each in texts if each not in past.originals]
+    copies = quoting(texts, beside) | quoting(made, past.passwords - beside) | quoting(answers, own)
+    keys = frozenset(key for key, _ in copies)
+    answers = {each for each in answers if each[0] in keys}
+    # An answer under a copy's key may be that copy, edited.
+    answers -= quoting(answers, past.passwords | beside)
+    hidden = _WithCopies(password_ids | keys)
+    hidden.copied_keys = keys
+    hidden.harmless = frozenset(each for each in (texts | answers) - copies if each[0] in keys)
+    return hidden
 
 
-def _quoting(texts: set[tuple[str, str]], passwords: Collection[str]) -> set[str]:
-    by_key = defaultdict(list)
-    for key, text in texts if passwords else ():
-        by_key[key].append(text)
-    joined = {key: "\0".join(each) for key, each in by_key.items()}
-    # Mostly none is quoted anywhere, which one search tells.
-    quoted = quoted_in("\0".join(joined.values()), passwords)
-    return {key for key, text in joined.items() if quoted and quoted_in(text, quoted)}
+def quoting(texts: Collection[KeyedText], passwords: Collection[str]) -> set[KeyedText]:
+    """Those that give a password away. One search mostly tells that none does; else each half gets one."""
+    listed = list(texts)
+    if not (listed and passwords and (quoted := quoted_in("\0".join(text for _, text in listed), passwords))):
+        return set()
+    half = len(listed) // 2
+    return quoting(listed[:half], quoted) | quoting(listed[half:], quoted) if half else set(listed)
 
 
-def other_texts(data: Any, password_ids: frozenset[str]) -> Iterator[tuple[str, str]]:
-    """Each text that `masked` would show, with the key of the member or list that holds it."""
-    for each in objects_in(data, limit=None):
-        for key, value in each.items():
-            is_shown = key not in password_ids and not (key == "data" and is_file(each))
-            items = [value] if is_shown else []
-            while items:
-                if isinstance(item := items.pop(), list):
-                    items += item
-                elif isinstance(item, str):
-                    yield key, masked(item, password_ids)
+def shown_texts(data: Any, password_ids: frozenset[str]) -> set[KeyedText]:
+    """Each text that `masked` would show, except a file's content."""
+    return {
+        (key, masked(text, password_ids))
+        for each in objects_in(data, limit=None)
+        for key, value in each.items()
+        if key not in password_ids and not (key == "data" and is_file(each))
+        for text in texts_of(value)
+    }
+
+
+def texts_of(value: Any) -> Iterator[str]:
+    """A text itself, or those of a list and its lists, which have no key of their own."""
+    items = [value]
+    while items:
+        if isinstance(item := items.pop(), list):
+            items += item
+        elif isinstance(item, str):
+            yield item
 
 
 def holds_mask(value: Any, password_ids: frozenset[str]) -> bool:

@@ -4,7 +4,7 @@ import base64
 import html
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
@@ -27,7 +27,19 @@ def quoted_in(text: str, passwords: Iterable[str]) -> set[str]:
     return {each for each in passwords if _may_quote(caseless, each) and _quotes(written, each)}
 
 
-def spellings(password: str) -> list[str]:
+def replaced(text: str, passwords: Collection[str], mask: str) -> str:
+    """With a mask for each password, or the mask alone if one cannot be cut out of the text."""
+    spelled = {one: each for each in passwords for one in _spellings(each)}
+    for spelling in sorted(spelled, key=len, reverse=True):
+        if spelling in text:
+            password = spelled[spelling]
+            # A mask within a date or a longer word would tell what it hides.
+            is_common = len(password) < _DISTINCT_CHARACTERS and (password.isdigit() or password.isalpha())
+            text = _word(spelling).sub(mask, text) if is_common else text.replace(spelling, mask)
+    return mask if quoted_in(text, passwords) else text
+
+
+def _spellings(password: str) -> list[str]:
     """Those that a mask can take the place of within a text."""
     escaped = [as_json(password)[1:-1], quote(password, safe="!*'()", errors="replace")]
     return [password, *escaped, *(_encoded(password) if len(password) >= _DISTINCT_CHARACTERS else ())]
@@ -54,8 +66,13 @@ def _quotes(written: str, password: str) -> bool:
     """A short one's letters and bytes also occur by chance, in dates, amounts and files."""
     if len(password) >= _DISTINCT_CHARACTERS:
         return True
-    word = re.compile(rf"(?<!\w)(?<!\d[-.,/]){re.escape(password)}(?!\w|[-.,/]\d)")
+    word = _word(password)
     return bool(word.search(written)) or any(map(word.search, _decoded(written)))
+
+
+def _word(text: str) -> re.Pattern[str]:
+    """Matches no part of a longer word, date or amount."""
+    return re.compile(rf"(?<!\w)(?<!\d[-.,/]){re.escape(text)}(?!\w|[-.,/]\d)")
 
 
 def _encoded(password: str) -> Iterator[str]:

@@ -14,6 +14,7 @@ from processcube_mcp.forms.errors import InvalidValue
 from processcube_mcp.forms.evaluated import LOST, OBJECT_TEXT, may_be_lost, original
 from processcube_mcp.forms.field import Choice, Field, Kind, Rule
 from processcube_mcp.forms.host_rules import safe_keys
+from processcube_mcp.forms.masking import is_hidden, texts_of
 from processcube_mcp.forms.numbers import drawn_number
 from processcube_mcp.forms.token import Token
 from processcube_mcp.language import quote
@@ -86,7 +87,6 @@ class FieldReader:
         if raw.type.lower() not in KINDS:
             self._warn(raw, "unknown-type", f"The type {quote(raw.type)} is unknown, so any value is taken.")
         kind = "boolean" if raw.is_yes_no else KINDS.get(type, "any")
-        default = as_text(raw.default)
         field = Field(
             id=raw.id,
             key=key,
@@ -98,14 +98,18 @@ class FieldReader:
             decision=raw.decides(self.tested),
             lookup=raw.is_lookup and kind == "choice",
             read_only=raw.is_read_only,
-            secret=raw.is_password
-            or raw.id in self.token.password_ids
-            or (isinstance(raw.default, str) and self._masked(default, raw, "default") != default),
+            secret=self._is_secret(raw),
             password_ids=self.token.password_ids,
             rules=self._rules(raw),
             step=drawn_number(custom.get("step")) if kind == "number" else None,
         )
         return replace(field, **self._type_specific(field, raw))
+
+    def _is_secret(self, raw: FormField) -> bool:
+        if raw.is_password or is_hidden(raw.id, self.token.get(raw.id), self.token.password_ids):
+            return True
+        texts = list(texts_of(raw.default))
+        return bool(texts) and self._masked(text := "\n".join(texts), raw, "default") != text
 
     def _type_specific(self, field: Field, raw: FormField) -> dict[str, Any]:
         """Reads the settings of the field's own type. Keys left over from an earlier type are ignored."""

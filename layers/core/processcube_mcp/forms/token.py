@@ -9,8 +9,8 @@ from typing import Any
 from processcube_mcp.bpmn.expressions import names_member, split
 from processcube_mcp.bpmn.javascript import MISSING, Path, code_of, member_of, path_of
 from processcube_mcp.forms.files import files_in
-from processcube_mcp.forms.masking import MASK, NO_PAST, Past, masked, passwords_in
-from processcube_mcp.forms.spellings import quoted_in, spellings
+from processcube_mcp.forms.masking import MASK, NO_PAST, Past, is_hidden, masked, passwords_in
+from processcube_mcp.forms.spellings import quoted_in, replaced
 from processcube_mcp.text import as_text
 
 _CURRENT = ("token", "current")
@@ -56,14 +56,14 @@ class Token:
         if expressions and all(_path(each)[:2] == _CURRENT for each in expressions):
             return text
         passwords = passwords_in(self.data, self.password_ids) | self._past_passwords_in(text, drawn)
-        for spelling in sorted({one for each in passwords for one in spellings(each)}, key=len, reverse=True):
-            text = text.replace(spelling, MASK)
-        return MASK if quoted_in(text, passwords) else text
+        return replaced(text, passwords, MASK)
 
     def _past_passwords_in(self, text: str, drawn: Any) -> frozenset[str]:
         """Not those that are only words of the diagram's text, or of an original that it names."""
-        if drawn is None or not quoted_in(text, self.past.passwords):
-            return self.past.passwords if drawn is None else frozenset()
+        if drawn is None:
+            return self.past.passwords
+        if not quoted_in(text, self.past.passwords):
+            return frozenset()
         named = [
             each for key, each in self.past.originals if each in text and names_member(as_text(drawn), key)
         ]
@@ -82,6 +82,9 @@ class Token:
         return [file["data"] for _, file in files_in(self.data) if len(file["data"]) > _MIN_FILE_CHARACTERS]
 
     def _names_password(self, expression: str) -> bool:
+        path = _path(expression)
+        if isinstance(value := self.at(path), str) and self.password_ids.isdisjoint(path[:-1]):
+            return is_hidden(path[-1], value, self.password_ids)
         return bool(_TAKEN_APART.search(expression)) or any(
             names_member(expression, key) for key in self.password_ids
         )

@@ -51,6 +51,8 @@ CONTEXT_CHARACTERS = 500
 class FinishTask(CaseWrite):
     task: Task
     left_out: Collection[str]
+    # The keys of the passwords that the caller gave, and of their copies.
+    given_password_ids: frozenset[str]
 
     async def send(self) -> None:
         tasks = self.session.engine.tasks
@@ -121,7 +123,14 @@ class FinishTask(CaseWrite):
             lines.append(say("Im Formular steht: ", "The form says: ") + as_json(context))
         if cleared := self.arguments.get("clear"):
             lines.append(say("Wird geleert: ", "To be emptied: ") + as_json(cleared))
-        return with_values(lines, masked(self.arguments["values"], task.password_ids), task.form.fields)
+        return with_values(lines, self.shown_values, task.form.fields)
+
+    @property
+    def shown_values(self) -> Json:
+        shown: Json = masked(
+            masked(self.arguments["values"], self.given_password_ids), self.task.password_ids
+        )
+        return shown
 
     async def changed(self, arguments: Arguments, tool: Tool, session: Session) -> Action:
         """Defaults that a hook left alone are left out again, so that they stay unconverted and listed."""
@@ -199,6 +208,7 @@ def _plan(task: Task, given: Arguments, clear: list[str], session: Session) -> F
         session=session,
         intent=Intent(task.case, "finish", task.step),
         left_out=answer.left_out,
+        given_password_ids=task.password_ids_among(given),
     )
 
 

@@ -73,9 +73,11 @@ def usable_in(proposed: Json, task: Task) -> Json:
 
 
 def form_of(task: Task, proposed: Json) -> Json:
+    faults = _faults(task.form.check, with_bytes(proposed, task.step.data))
+    hidden = task.password_ids_among(proposed)
+    proposed = {key: value for key, value in proposed.items() if not _holds_password({key: value}, hidden)}
     fields = [_draw(field, proposed) for field in task.form.fields if field.kind != "hidden"]
-    form = {"fields": fields, "fileBytes": FILE_BYTES, "description": task.description}
-    form["faults"] = _faults(task.form.check, with_bytes(proposed, task.step.data))
+    form = {"fields": fields, "fileBytes": FILE_BYTES, "description": task.description, "faults": faults}
     if task.form.free:
         form["custom"] = True
         taken = {name for field in task.form.fields for name in (field.id, field.key)} | task.password_ids
