@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import re
 from functools import partial
 from unittest.mock import Mock
 from urllib.parse import urlencode
@@ -19,6 +20,7 @@ from tests.support.diagrams import (
     field,
     for_each,
     manual_task,
+    message_catch,
     script,
     start_event,
     sub_process,
@@ -374,3 +376,37 @@ def test_a_copy_that_is_typed_with_its_password_is_hidden(make_stack):
 def test_a_flag_under_a_password_s_id_is_no_password(make_stack):
     _, user = after_script(make_stack, "changed: {pw: true}, note: 'That is true'", SECRET)
     assert all_seen(user)[0]["data"]["note"] == "That is true"
+
+
+def test_a_pin_that_a_script_has_made_a_number_is_hidden_and_kept(make_stack):
+    fields = field("code", "long"), field("again", "long", default="${token.current.code}")
+    stack, user = after_script(make_stack, "code: Number(pw), sum: 74180, price: 7418.5", "7418", *fields)
+    task, seen = all_seen(user)
+    assert task["data"] == {"pw": "********", "code": "********", "sum": 74180, "price": 7418.5}
+    assert not re.search(r"\b7418\b(?!\.5)", re.sub(r"[0-9a-f-]{36}", "", seen))
+    user.do("finish-usertask", taskId=task["taskId"])
+    assert answer_to(stack, task["taskId"])["again"] == 7418
+
+
+def test_no_question_or_preview_shows_a_copy_that_is_sent_with_its_password(make_stack):
+    fields = [field("pw", "password"), field("url")]
+    login = user_task("Login", fields=fields)
+    stack = make_stack(
+        diagram("P", login),
+        diagram("Wait", message_catch("Catch", "Account"), login),
+        diagram("Fail", script("Break", "throw new Error('no');"), login),
+        policy='confirm = ["P", "send-message", "retry-process-instance"]',
+    )
+    user = stack.user("u", "operator", capabilities={"elicitation": {"form": {}}})
+    values = {"pw": "hunter2secret", "url": "pg://u:hunter2secret@h"}
+    waiting, failed = (stack.engine.start(each, {}) for each in ("Wait", "Fail"))
+    calls = [
+        user.call("P", payload=values),
+        user.call("send-message", processInstanceId=waiting, messageName="Account", payload=values),
+        user.call("retry-process-instance", processInstanceId=failed, data=values),
+    ]
+    shown = [each.result["inputRequests"] for each in calls]
+    shown += [
+        user.do("finish-usertasks", tasks=[{"taskId": open_task(stack), "values": values}], preview=True)
+    ]
+    assert [("hunter" in str(each), "url" in str(each)) for each in shown] == [(False, True)] * 4

@@ -12,8 +12,7 @@ from processcube_mcp.access.policy import Policy
 from processcube_mcp.bpmn.model import DrawnTask, Process
 from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.engine.models import Instance, Step
-from processcube_mcp.forms import masked
-from processcube_mcp.forms.masking import NO_PAST, Past, with_copied_keys
+from processcube_mcp.forms.masking import NO_PAST, Past, masked_alone
 from processcube_mcp.json_values import values_at
 from processcube_mcp.language import say
 from processcube_mcp.records.cases import Act, CaseRecord
@@ -150,7 +149,7 @@ class Case:
     @cached_property
     def masked_payload(self) -> Any:
         payload = self.instances[self.id].payload if self.id in self.instances else None
-        return masked(payload, with_copied_keys(self.password_ids, payload))
+        return masked_alone(payload, self.password_ids)
 
     @cached_property
     def labels(self) -> dict[tuple[str, str], str]:

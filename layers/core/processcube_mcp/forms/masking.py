@@ -122,6 +122,11 @@ def with_copied_keys(
     return hidden
 
 
+def masked_alone(data: Any, password_ids: frozenset[str]) -> Any:
+    """For data that is shown with none beside it, such as a payload."""
+    return masked_token(data, with_copied_keys(password_ids, keyed(data)))
+
+
 def quoting(texts: Collection[KeyedText], passwords: Collection[str]) -> set[KeyedText]:
     """Those that give a password away. One search mostly tells that none does; else each half gets one."""
     listed = list(texts)
@@ -143,13 +148,13 @@ def shown_texts(data: Any, password_ids: frozenset[str]) -> set[KeyedText]:
 
 
 def texts_of(value: Any) -> Iterator[str]:
-    """A text itself, or those of a list and its lists, which have no key of their own."""
+    """A text or whole number itself, or those of a list and its lists, which have no key of their own."""
     items = [value]
     while items:
         if isinstance(item := items.pop(), list):
             items += item
-        elif isinstance(item, str):
-            yield item
+        elif type(item) in (str, int):
+            yield str(item)
 
 
 def holds_mask(value: Any, password_ids: frozenset[str]) -> bool:

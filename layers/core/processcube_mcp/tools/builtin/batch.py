@@ -8,7 +8,6 @@ from pydantic import Field, GetJsonSchemaHandler
 
 from processcube_mcp.catalog import names
 from processcube_mcp.errors import ToolError
-from processcube_mcp.forms import masked
 from processcube_mcp.forms.convert import truth_of
 from processcube_mcp.forms.errors import InvalidValue
 from processcube_mcp.forms.files import without_bytes
@@ -19,7 +18,7 @@ from processcube_mcp.limits import BATCH_LENGTH
 from processcube_mcp.records.attempts import fingerprint
 from processcube_mcp.tools.base import Arguments, Batch, Session, Write, builtin
 from processcube_mcp.tools.batching import Items, row, tell_outcomes
-from processcube_mcp.tools.builtin.finish import finish_user_task
+from processcube_mcp.tools.builtin.finish import FinishTask, finish_user_task
 from processcube_mcp.tools.confirmation import needs_confirmation
 from processcube_mcp.tools.result import Outcome, Result
 
@@ -90,8 +89,8 @@ def _previewed(plan: Write | ToolError, session: Session) -> tuple[str, Result]:
         error = plan if isinstance(plan, ToolError) else plan.precondition_error
         assert error
         return Outcome.REFUSED, Result.failure(error)
-    assert plan.task
-    values = without_bytes(masked(plan.arguments["values"], plan.task.password_ids))
+    assert isinstance(plan, FinishTask)
+    values = without_bytes(plan.shown_values)
     asks = present({"needsConfirmation": needs_confirmation(plan, session)})
     return "ready", Result(data={"name": plan.task.name, "values": values, **plan.notes, **asks})
 

@@ -8,7 +8,7 @@ from processcube_mcp.access.acts import Intent
 from processcube_mcp.engine.errors import NotDone
 from processcube_mcp.engine.models import Step
 from processcube_mcp.errors import ToolError
-from processcube_mcp.forms import masked
+from processcube_mcp.forms.masking import masked_alone
 from processcube_mcp.forms.payload import any_object
 from processcube_mcp.json_values import Json, present
 from processcube_mcp.language import quote, say
@@ -74,7 +74,7 @@ class SendMessage(CaseWrite):
         lead = say(
             f"Nachricht '{name}' an {instance_id} senden?", f"Send the message '{name}' to {instance_id}?"
         )
-        return with_values([lead], masked(self.arguments["payload"], self.intent.case.password_ids))
+        return with_values([lead], masked_alone(self.arguments["payload"], self.intent.case.password_ids))
 
     async def _warning(self, done: Attempt, *, moved_on: bool) -> str | None:
         instances = self.session.engine.instances

@@ -10,7 +10,7 @@ from processcube_mcp.access.acts import Intent
 from processcube_mcp.access.progress import Progress
 from processcube_mcp.engine.errors import NotDone
 from processcube_mcp.errors import ToolError
-from processcube_mcp.forms import masked
+from processcube_mcp.forms.masking import masked_alone
 from processcube_mcp.forms.payload import any_object
 from processcube_mcp.json_values import Json, present
 from processcube_mcp.language import quote, say
@@ -133,7 +133,7 @@ class Retry(CaseWrite):
             f"Retry instance {instance.id} of '{instance.process_id}'? {state}",
         )
         options = {key: self.arguments[key] for key in ("data", "useLatestVersion") if key in self.arguments}
-        return with_values([lead], masked(options, self.progress.case.password_ids))
+        return with_values([lead], masked_alone(options, self.progress.case.password_ids))
 
     async def verify(self, attempt: Attempt) -> dict[str, str] | None:
         now = await self.session.engine.instances.progress(attempt.ids["processInstanceId"])

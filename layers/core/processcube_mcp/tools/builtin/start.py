@@ -15,7 +15,8 @@ from processcube_mcp.catalog.definitions import CORRELATION_ID, PAYLOAD, START_E
 from processcube_mcp.catalog.entry import Entry, Start, needs_confirmation
 from processcube_mcp.engine.errors import EngineRefusal, NotDone
 from processcube_mcp.errors import ToolError
-from processcube_mcp.forms import Answer, FieldError, FormError, masked
+from processcube_mcp.forms import Answer, FieldError, FormError
+from processcube_mcp.forms.masking import masked_alone
 from processcube_mcp.forms.payload import Payload, payload_schema
 from processcube_mcp.json_values import Json, present
 from processcube_mcp.language import quote, say
@@ -127,7 +128,8 @@ class StartProcess(Write):
             [say(f"Prozess '{title}' starten?", f"Start the process '{title}'?")], event | label
         )
         return with_values(
-            lead.split("\n"), masked(self.arguments["payload"], engine.catalog.password_ids(entry.row.id))
+            lead.split("\n"),
+            masked_alone(self.arguments["payload"], engine.catalog.password_ids(entry.row.id)),
         )
 
     async def changed(self, arguments: Arguments, tool: Tool, session: Session) -> Action:
