@@ -37,17 +37,20 @@ def office(make_stack, seed, hidden_seed):
     stack = make_stack(*DIAGRAMS, quirks=Quirks(search_case=shown.choice(["as_asked", "ascii"])))
     engine, began = stack.engine, datetime(2026, 1, 1, tzinfo=UTC)
 
-    def secret():
-        return " ".join(hidden.sample(WORDS, 0 if hidden_seed == 0 else hidden.randint(1, 5)))
+    def secret(beside=""):
+        """A text that is entered together with a password, and holds it, would be hidden too."""
+        words = [each for each in WORDS if each != beside]
+        return " ".join(hidden.sample(words, 0 if hidden_seed == 0 else hidden.randint(1, 5)))
 
     for number in range(24):
         at, word, steps = began + timedelta(hours=number), shown.choice(WORDS), shown.randint(0, 2)
         if shown.random() < 0.25:
-            case = engine.start("Direct", {"shown": word, "pin": secret()}, at=at)
+            case = engine.start("Direct", {"shown": word, "pin": secret(word)}, at=at)
         else:
             payload = {"reversed": word[::-1], "title": shown.choice([*WORDS, *"xyzxyz"]), "secret": secret()}
             case = engine.start("Hidden", payload, at=at)
-        for result in [{"remark": shown.choice(WORDS), "pin": secret()}, {"verdict": secret()}][:steps]:
+        remark = shown.choice(WORDS)
+        for result in [{"remark": remark, "pin": secret(remark)}, {"verdict": secret()}][:steps]:
             (task,) = engine.tasks(processInstanceId=case)
             engine.finish(task["flowNodeInstanceId"], result, at=at + timedelta(minutes=1))
     return stack
