@@ -105,13 +105,13 @@ def test_several_updates_are_made_together_or_not_at_all(records):
     assert (run(records.get("other")).data, run(records.get("user")).members["seen"]) == ({"n": 2}, 1)
 
 
-@pytest.mark.parametrize("count", [1, 2], ids=["a write", "a transaction"])
-def test_what_has_met_a_transaction_is_sent_again(table, count):
+@pytest.mark.parametrize(("count", "reason"), [(1, ""), (2, "TransactionConflict"), (2, "ThrottlingError")])
+def test_what_botocore_does_not_repeat_is_sent_again(table, count, reason):
     aws = Aws()
     conflict = {"Error": {"Code": "TransactionConflictException"}}
     cancelled = {
         "Error": {"Code": "TransactionCanceledException"},
-        "CancellationReasons": [{"Code": "None"}, {"Code": "TransactionConflict"}],
+        "CancellationReasons": [{"Code": "None"}, {"Code": reason}],
     }
     refusals = [(SimpleNamespace(status_code=400), conflict if count == 1 else cancelled)] * 2
     aws.dynamodb.meta.events.register("before-call", lambda **_: refusals.pop() if refusals else None)

@@ -144,12 +144,12 @@ class Table:
 
     async def _send(self, operation: str, **request: Any) -> Any:
         call = getattr(self._aws.dynamodb, operation)
-        # botocore does not repeat a write that has met a transaction on its item.
+        # botocore repeats neither a write that has met a transaction, nor a transaction that was throttled.
         for pause in CONFLICT_PAUSES:
             try:
                 return await self._aws.call("DynamoDB", call, **request)
             except AwsUnavailable as error:
-                if error.code != "TransactionConflictException":
+                if error.code not in ("TransactionConflictException", "ThrottlingErrorException"):
                     raise
             await asyncio.sleep(random.uniform(0, pause))
         return await self._aws.call("DynamoDB", call, **request)
