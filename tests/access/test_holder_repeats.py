@@ -58,11 +58,12 @@ def test_whoever_has_moved_the_task_since_means_it_again(office, case):
     assert (outcomes, office.who_has(case)) == (["done"] * 3, {"lena"})
 
 
-def test_a_tool_that_is_run_again_repeats_none_of_its_hand_overs(tools, serve):  # noqa: F811
+@pytest.mark.parametrize("receivers", [("ben", "carl"), ("carl", "ben", "carl")])
+def test_each_hand_over_of_a_tool_acts_and_a_second_run_repeats_none(tools, serve, receivers):  # noqa: F811
     @tools.tool
     async def pass_round(ctx: Context, task: str):
         """Pass a task round."""
-        for to in ("ben", "carl"):
+        for to in receivers:
             await ctx.engine.call(TOOL, taskIds=[task], to=to)
 
     stack = serve(diagram("Order", user_task("Pack")))
@@ -71,6 +72,7 @@ def test_a_tool_that_is_run_again_repeats_none_of_its_hand_overs(tools, serve): 
     carl.do("whoami")
     task = olga.do("Order")["next"][0]["taskId"]
     olga.do("pass_round", task=task)
+    assert stack.engine.tasks()[0]["actualOwnerId"] == "carl"
     hand_over(carl, task, "ben")
 
     olga.do("pass_round", task=task)

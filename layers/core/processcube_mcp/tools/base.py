@@ -34,6 +34,13 @@ class Answered(NamedTuple):
     result: Result
 
 
+@dataclass(frozen=True, eq=False)
+class BatchCall:
+    """One call of a batch tool, which equals no other call of that tool."""
+
+    tool_name: str
+
+
 @dataclass(frozen=True)
 class Session:
     """What a call knows of its request, and of the calls around it."""
@@ -62,7 +69,7 @@ class Session:
     # Within a deployer's tool of which hosts were told that it changes nothing.
     read_only: bool = False
     # The batch that a call is part of, whose mark for confirmation it shares.
-    batch: str | None = None
+    batch: BatchCall | None = None
     # The writes that the engine has yet to answer: this call's, and those of the other items in its batch.
     sending: UnderWay = field(default_factory=UnderWay)
     # None where the caller cannot sign in to the browser page.

@@ -9,7 +9,7 @@ from processcube_mcp.errors import ToolError
 from processcube_mcp.json_values import Json
 from processcube_mcp.language import say
 from processcube_mcp.limits import BATCH_LENGTH, PAGE_CHARACTERS
-from processcube_mcp.tools.base import Answered, Arguments, Session, Tool, Write
+from processcube_mcp.tools.base import Answered, Arguments, BatchCall, Session, Tool, Write
 from processcube_mcp.tools.confirmation import MAX_QUESTION_CHARACTERS, needs_confirmation
 from processcube_mcp.tools.elicitation import Confirmation
 from processcube_mcp.tools.presentation.shortening import fit
@@ -30,7 +30,7 @@ class Items:
         self._tool, self._items, self._refusal = tool, items, refusal
         # The items share the batch's id, and differ in their arguments.
         self._asking = replace(
-            session.inner(), batch=batch_name, call_id=session.call_id, over_mcp=session.over_mcp
+            session.inner(), batch=BatchCall(batch_name), call_id=session.call_id, over_mcp=session.over_mcp
         )
         self.session = replace(self._asking, dialogue=replace(session.dialogue, can_ask=False, values={}))
 

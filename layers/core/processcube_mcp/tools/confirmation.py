@@ -31,7 +31,7 @@ class Declined(ToolError):
 
 
 def needs_confirmation(write: Write, session: Session) -> bool:
-    names = (*write.names, *filter(None, [session.batch]))
+    names = (*write.names, session.batch.tool_name) if session.batch else write.names
     marked = write.ask == "always" or matches(session.engine.caller.policy.confirm, *names)
     return (
         marked or session.dialogue.from_browser or (write.ask == "when possible" and session.dialogue.can_ask)
