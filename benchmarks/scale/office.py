@@ -5,6 +5,7 @@ invoices.
 import asyncio
 from contextlib import contextmanager
 from datetime import date, timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
 from benchmarks.rig.diagrams import LANE, generated, word
@@ -86,7 +87,7 @@ class Office:
 
     def fill(self):
         size, random = self.size, self.random
-        self.invoices = [
+        invoices = [
             {
                 "number": f"R-{number:05}",
                 "supplier": word(random).title(),
@@ -96,9 +97,13 @@ class Office:
             for number, amount in enumerate(random.sample(range(1, 10**5), size.own_tasks))
         ]
         # The invoices lie among the others, as cases do that began over time.
-        for number, invoice in enumerate(self.invoices):
+        for number, invoice in enumerate(invoices):
             self.engine.start("Invoice", invoice)
             self.engine.fill(f"Process{number}", size.tasks // size.own_tasks, {"order": number})
+        # In the inbox's order: on a fast machine several begin in one millisecond, and then go by id.
+        tasks = self.engine.tasks(processModelId="Invoice")
+        tasks.sort(key=itemgetter("startedAt", "flowNodeInstanceId"))
+        self.invoices = [task["startToken"] for task in tasks]
         self.engine.fill("Rare", RARE_TASKS)
         asyncio.run(self._add_users())
 

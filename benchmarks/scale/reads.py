@@ -68,7 +68,8 @@ def tasks(office, meter):
 
 def cases(office, meter):
     anna, mara, rita, emil = (office.user(name, meter) for name in ("anna", "mara", "rita", "emil"))
-    oldest = office.engine.instances(processModelId="Invoice")[0]["processInstanceId"]
+    instance = office.engine.instances(processModelId="Invoice")[0]
+    oldest, number = instance["processInstanceId"], instance["startToken"]["number"]
 
     def found(user, **arguments):
         each = pages(user, "query-process-instances", "processInstances", **arguments)
@@ -80,8 +81,8 @@ def cases(office, meter):
     return {
         "the newest cases": lambda: anna.do("query-process-instances")["processInstances"],
         "the same with few visible": lambda: len(found(rita)) == RARE_TASKS,
-        "finding a case": lambda: found(mara, text=office.invoices[0]["number"]) == [oldest],
-        "the same for one who started none": lambda: found(emil, text=office.invoices[0]["number"]) == [],
+        "finding a case": lambda: found(mara, text=number) == [oldest],
+        "the same for one who started none": lambda: found(emil, text=number) == [],
         "one case": lambda: mara.do("get-process-instance", processInstanceId=oldest)["next"],
         "one process's statistics": lambda: statistics(processModelId="Invoice"),
         "all processes' statistics": statistics,
