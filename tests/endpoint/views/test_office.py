@@ -246,3 +246,10 @@ def test_an_incomplete_answer_says_so(chat, tool):
     expect(view.get_by_role("alert")).to_contain_text("This answer is incomplete.")
     expect(view.get_by_role("status")).to_have_count(0)
     chat.page.unroute_all(behavior="wait")
+
+
+def test_a_summary_gives_the_sum_once_for_each_case_where_that_differs(chat):
+    rewrite_facts(chat, lambda facts: facts | {"oncePerCase": {"sum": 207.2}})
+    view = chat.show("summarize-tasks", INVOICES | {"sum": "amount"})
+    expect(view.get_by_text("Counted once for each case: 207.20.")).to_be_visible()
+    chat.page.unroute_all(behavior="wait")

@@ -1,12 +1,15 @@
 """Finding a case, learning why it failed, and retrying it."""
 
 from datetime import UTC, datetime, time, timedelta
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from processcube_mcp.engine.client import Engine
 from processcube_mcp_local.engine import Quirks
 from tests.support.diagrams import (
+    boundary,
     call_activity,
     diagram,
     external_task,
@@ -146,6 +149,52 @@ def test_several_cases_are_retried_in_one_call_and_each_once(make_stack):
         results = operator.do("retry-process-instances", processInstanceIds=[*ids, "none"])["results"]
         assert [each["outcome"] for each in results] == outcomes
     assert len(stack.engine.steps(flowNodeId="Post", state="suspended")) == 2
+
+
+def test_several_cases_are_retried_again_on_purpose_with_a_request_id(make_stack):
+    stack = make_stack(BOOKING)
+    operator, ids = stack.user("o", "operator"), [failed(stack), failed(stack)]
+    operator.do("retry-process-instances", processInstanceIds=ids)
+    for step in stack.engine.steps(flowNodeId="Post", state="suspended"):
+        stack.engine.fail(step["flowNodeInstanceId"], "E42", "Again")
+    assert "a new requestId" in operator.call("retry-process-instances", processInstanceIds=ids).text
+    for outcome in ("done", "duplicate"):
+        results = operator.do("retry-process-instances", processInstanceIds=ids, requestId="again")["results"]
+        assert [each["outcome"] for each in results] == [outcome] * 2
+
+
+def failed_in_a_call(make_stack, **call):
+    stack = make_stack(BOOKING, diagram("Outer", call_activity("Call", "Booking", **call)))
+    stack.engine.hold_external_tasks()
+    outer = stack.engine.start("Outer")
+    stack.engine.finish(stack.engine.tasks()[0]["flowNodeInstanceId"], {})
+    [step] = stack.engine.steps(flowNodeId="Post", state="suspended")
+    stack.engine.fail(step["flowNodeInstanceId"], "E42", "Refused")
+    return stack, outer, step["processInstanceId"]
+
+
+def test_a_failure_in_a_called_process_is_one_row_with_its_cause(make_stack):
+    stack, outer, inner = failed_in_a_call(make_stack)
+    operator = stack.user("o", "operator")
+    [row] = cases(operator, state="error")
+    assert (row["processInstanceId"], row["failedStep"]["cause"]["code"]) == (outer, "E42")
+    [row] = cases(operator, state="error", processModelId="Booking")
+    assert row["processInstanceId"] == inner
+
+
+def test_a_failure_that_its_caller_has_caught_keeps_its_row(make_stack):
+    stack, _, inner = failed_in_a_call(
+        make_stack, boundaries=[boundary("Caught", user_task("Mend"), error="")]
+    )
+    assert [row["processInstanceId"] for row in cases(stack.user("o", "operator"), state="error")] == [inner]
+
+
+def test_a_case_is_retried_once_if_both_it_and_its_called_process_are_named(make_stack):
+    stack, *ids = failed_in_a_call(make_stack)
+    with mock.patch.object(Engine, "retry", autospec=True, side_effect=Engine.retry) as sent:
+        results = stack.user("o", "operator").do("retry-process-instances", processInstanceIds=ids)["results"]
+    [refusal] = [each["error"] for each in results if each["outcome"] != "done"]
+    assert (sent.call_count, "has just been retried" in refusal) == (1, True)
 
 
 def test_data_is_merged_into_the_failed_step_and_nothing_else_is_lost(make_stack):

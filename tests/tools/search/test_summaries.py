@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from processcube_mcp.access import search
 from processcube_mcp.tools.builtin import statistics
 from processcube_mcp_local.engine import Quirks
-from tests.support.diagrams import diagram, user_task
+from tests.support.diagrams import call_activity, diagram, field, for_each, parallel, user_task
 from tests.tools.search.conftest import ORDER, PACKING, SALARY, day, numbers
 
 
@@ -53,6 +55,50 @@ def test_amounts_in_different_currencies_are_not_added_up(make_stack):
     facts = stack.user("u").do("summarize-tasks", sum="amount", groupBy="supplier")
     assert facts["sumByCurrency"] == {"EUR": 12.5, "USD": 7.25, "-": 1} and "sum" not in facts
     assert [group["sum"] for group in facts["groups"]] == [13.5, 7.25]
+
+
+@pytest.mark.parametrize("state", ["open", "finished"])
+def test_an_amount_in_several_tasks_of_a_case_is_also_summed_once(make_stack, state):
+    check = user_task("Check", name="Check", fields=[field("ok", "boolean")])
+    both = diagram("Both", parallel([check], [call_activity("Call", "Pay")]))
+    stack = make_stack(both, diagram("Pay", user_task("Pay", name="Pay")))
+    for process_id, amount in (("Both", 100.1), ("Both", 100.1), ("Pay", 7)):
+        stack.engine.start(process_id, {"amount": amount})
+    user = stack.user("u")
+    for task in user.do("query-userTasks")["userTasks"] if state == "finished" else ():
+        user.do("finish-usertask", taskId=task["taskId"], values={"ok": True} if task["fields"] else {})
+
+    reply = user.call("summarize-tasks", state=state, sum="amount", groupBy="task")
+
+    facts = {key: reply.data[key] for key in ("total", "cases", "sum", "oncePerCase")}
+    assert facts == {"total": 5, "cases": 3, "sum": 407.4, "oncePerCase": {"sum": 207.2}}
+    assert "Cases that they belong to: 3." in reply.text and "once for each case: 207.2." in reply.text
+    assert not any({"cases", "oncePerCase"} & group.keys() for group in reply.data["groups"])
+
+
+def test_different_amounts_of_one_case_all_count(make_stack):
+    stack = make_stack(diagram("P", for_each(user_task("Line"))))
+    stack.engine.start("P", [{"amount": 1}, {"amount": 2}])
+    facts = stack.user("u").do("summarize-tasks", sum="amount")
+    assert (facts["total"], facts["cases"], facts["sum"], facts.get("oncePerCase")) == (2, 1, 3, None)
+
+
+def test_finished_tasks_are_told_apart_by_name_since_a_later_one_holds_the_decision_too(make_stack):
+    check = user_task("Check", name="Check", fields=[field("ok", "boolean"), field("amount", "number")])
+    stack = make_stack(diagram("P", check, user_task("Pay", name="Pay")))
+    user, colleague = stack.user("u"), stack.user("c")
+    for approver, amount in ((user, 100), (colleague, 5)):
+        [task] = approver.do("P", payload={"amount": amount})["next"]
+        [task] = approver.do("finish-usertask", taskId=task["taskId"], values={"ok": True})["next"]
+        user.do("finish-usertask", taskId=task["taskId"])
+    groups = user.do("summarize-tasks", state="finished", where=["ok = true"], sum="amount")["groups"]
+    assert {each["key"]: each["sum"] for each in groups} == {"Check": 100, "Pay": 105}
+
+
+def test_an_overseer_is_told_of_reservations_in_lanes_that_they_only_hold(office):
+    for groups, is_told in ((("lead", "hr"), True), (("lead", "accounting"), False)):
+        text = office.user("l", *groups).call("summarize-tasks", whose="team").text
+        assert ("what others have reserved" in text) is is_told
 
 
 def test_every_key_to_group_by_counts(clerk):

@@ -51,6 +51,11 @@ class InstanceFilter:
     def has_ended(instance: Instance) -> bool:
         return instance.state != "running" and instance.ended_at is not None
 
+    def lists_only(self, outermost: Instance) -> bool:
+        """Whether it stands for those that it has called. If they have failed, it mostly has too."""
+        has_failed_too = self.state == "error" and self.passes(outermost)
+        return not self.process_id and (self.whole_cases or has_failed_too)
+
     def passes(self, instance: Instance) -> bool:
         """A time that the engine does not give rules nothing out."""
         started, ended = instance.started_at, instance.ended_at or instance.started_at
@@ -107,8 +112,8 @@ class History:
             is_own = instance.id == case.id and self._caller.is_same(case.started_by)
             if wanted.started_by_me and not is_own:
                 return None
-            is_called = self._instances.outermost(case, instance.id) != instance.id
-            if is_called and wanted.whole_cases and not wanted.process_id:
+            outermost = self._instances.outermost(case, instance.id)
+            if outermost != instance.id and wanted.lists_only(case.instances[outermost]):
                 return None
             read = partial(self._instances.progress, instance.id, cases=cases)
             followed = Followed(

@@ -47,8 +47,8 @@ async def query_process_instances(
     limit: Limit = DEFAULT_LIMIT,
     cursor: str | None = None,
 ) -> Result:
-    """Find cases (process instances), newest first, each with what it waits for, how it ended or why it
-    failed."""
+    """Find cases (process instances), newest first, each with what it waits for, how it ended or where it
+    failed; for operators also why."""
     engine = session.engine
     bounds = (since, datetime.now(UTC) - timedelta(hours=within_hours) if within_hours else None)
     since = max(filter(None, bounds), default=None)
@@ -81,8 +81,7 @@ async def query_process_instances(
         for row in facts["processInstances"]
         if "cause" in row.get("failedStep", ())
     ]
-    if len(causes) > 1:
-        counts = Counter((each.get("class"), each.get("code")) for each in causes)
+    if len(counts := Counter((each.get("class"), each.get("code")) for each in causes)) > 1:
         kinds = " + ".join(map(str, counts.values()))
         message += say(f" Nach Art des Fehlers: {kinds}.", f" By kind of failure: {kinds}.")
     if words and not count:

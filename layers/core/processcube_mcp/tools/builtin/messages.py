@@ -108,7 +108,9 @@ async def send_message(
     session: Session,
     process_instance_id: InstanceId,
     message_name: Annotated[str, "As in `waitingFor`."],
-    payload: Annotated[Json | None, "The message's data."] = None,
+    payload: Annotated[
+        Json | None, "The message's data, which the next step gets in place of the earlier."
+    ] = None,
     step_id: Annotated[
         str | None, "From `waitingFor`. With it, that step gets the message at most once."
     ] = None,
@@ -173,8 +175,10 @@ def _idempotency(arguments: Arguments, receiver: Step | None, session: Session) 
 
 def _nobody_waits(instance_id: str, name: str) -> str:
     return say(
-        f"Keine Instanz {quote(instance_id)} wartet auf {quote(name)}. Nichts wurde gesendet.",
-        f"No instance {quote(instance_id)} waits for the message {quote(name)}. Nothing was sent.",
+        f"Keine Instanz {quote(instance_id)} wartet auf {quote(name)}, oder Sie dürfen diese Nachricht "
+        "nicht senden. Nichts wurde gesendet.",
+        f"No instance {quote(instance_id)} waits for the message {quote(name)}, or it is not yours to send. "
+        "Nothing was sent.",
     )
 
 
@@ -185,8 +189,10 @@ def _precondition_error(
         message = _nobody_waits(arguments["processInstanceId"], arguments["messageName"])
         if step_id := arguments.get("stepId"):
             message = say(
-                f"Kein Schritt {quote(step_id)} wartet auf diese Nachricht. Nichts wurde gesendet.",
-                f"No step {quote(step_id)} waits for this message. Nothing was sent.",
+                f"Kein Schritt {quote(step_id)} wartet auf diese Nachricht, oder Sie dürfen sie nicht "
+                "senden. Nichts wurde gesendet.",
+                f"No step {quote(step_id)} waits for this message, or it is not yours to send. "
+                "Nothing was sent.",
             )
         return ToolError(message, awaitedMessages=sorted({step.awaited_message or "" for step in awaiting}))
     if len(instances := sorted({step.instance_id for step in receivers})) > 1:

@@ -1,7 +1,6 @@
 """Stopping a case, as an operator or as its starter, and retrying it."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -31,7 +30,7 @@ from processcube_mcp.tools.idempotency import LONG_WINDOW_SECONDS, Idempotency
 from processcube_mcp.tools.presentation.facts import show_progress, tell_progress
 from processcube_mcp.tools.presentation.shortening import refuse_shown
 from processcube_mcp.tools.presentation.what_next import next_unknown, what_next
-from processcube_mcp.tools.result import Result
+from processcube_mcp.tools.result import Outcome, Result
 
 TERMINATE = "terminate-process-instance"
 RETRY = "retry-process-instance"
@@ -115,12 +114,12 @@ class Retry(CaseWrite):
 
     async def send(self) -> None:
         instances = self.session.engine.instances
-        # Another operator may have held the lock, and the instance may have failed again since.
+        # Another call may have held the lock, and the instance may have failed again since.
         if _has_moved(await instances.progress(self.progress.instance.id), self.confirmation_scope):
             raise NotDone(
                 say(
-                    "Jemand anderes hat die Instanz gerade wieder angestoßen. Es wurde nichts geändert.",
-                    "Someone else has just retried this instance. Nothing was changed.",
+                    "Dieser Fall wurde gerade schon wieder angestoßen, und nicht noch einmal.",
+                    "This case has just been retried, and was not retried again.",
                 )
             )
         data, latest = self.arguments.get("data"), self.arguments.get("useLatestVersion", False)
@@ -184,7 +183,9 @@ async def retry_process_instance(
     items=by_ids(RETRY_MANY, retry_process_instance, "processInstanceId"),
 )
 async def retry_process_instances(
-    session: Session, process_instance_ids: Annotated[list[str], Field(min_length=1, max_length=BATCH_LENGTH)]
+    session: Session,
+    process_instance_ids: Annotated[list[str], Field(min_length=1, max_length=BATCH_LENGTH)],
+    request_id: RequestId = None,
 ) -> Batch:
     """Retry several failed cases."""
 
@@ -193,12 +194,23 @@ async def retry_process_instances(
             f"{done} von {total} Fällen wurden wieder angestoßen.", f"{done} of {total} cases were retried."
         )
 
-    items = [{"processInstanceId": id} for id in process_instance_ids]
-    return Batch(
-        run=partial(
-            for_each, RETRY_MANY, retry_process_instance, items, "processInstanceId", session, tell_done
+    async def run() -> Result:
+        # A requestId stands for one retry, so each item gets its own.
+        items = [
+            {"processInstanceId": id} | present({"requestId": request_id and fingerprint(request_id, id)})
+            for id in process_instance_ids
+        ]
+        result = await for_each(
+            RETRY_MANY, retry_process_instance, items, "processInstanceId", session, tell_done
         )
-    )
+        again = say(
+            "Um einen Fall absichtlich noch einmal anzustoßen, eine neue requestId senden.",
+            "To retry a case again on purpose, send a new requestId.",
+        )
+        has_repeats = any(row["outcome"] == Outcome.DUPLICATE for row in result.data["results"])
+        return result.followed_by(Result(again * has_repeats))
+
+    return Batch(run=run)
 
 
 def _retry_idempotency(arguments: Arguments, progress: Progress, session: Session) -> Idempotency:
@@ -208,7 +220,8 @@ def _retry_idempotency(arguments: Arguments, progress: Progress, session: Sessio
         again = say(f"stepId '{failed.step.id}' oder ", f"give stepId '{failed.step.id}' or ") + again
     options: dict[str, Any] = {
         "evidence": Evidence(run=_last_stop(progress)),
-        "lock_key": f"retrying#{instance_id}",
+        # A retry restarts the instances above and below it too.
+        "lock_key": f"retrying#{progress.case.id}",
         "how_to_do_again": say("Um es absichtlich noch einmal zu tun, ", "To do it again on purpose, ")
         + again,
     }

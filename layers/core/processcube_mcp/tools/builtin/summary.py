@@ -35,20 +35,36 @@ class _Tally:
     oldest: datetime | None = None
     due_unknown: int = 0
     sum: Sum = field(default_factory=Sum)
+    # Equal values in two tasks of a case may be one invoice or two items, so both sums are given.
+    once_per_case: Sum = field(default_factory=Sum)
+    values_by_case: dict[str, set[int]] = field(default_factory=dict)
 
     def add(self, task: Task, key: str | None) -> None:
         self.count += 1
         self.overdue += task.is_overdue
         self.due_unknown += task.has_hidden_due and not task.is_overdue
         self.oldest = min(filter(None, (self.oldest, task.step.started_at)), default=None)
+        earlier = self.values_by_case.setdefault(task.case.id, set())
         if key:
-            self.sum.add(values_of(task, key))
+            self.sum.add(values := values_of(task, key))
+            if (spelled := hash(tuple(map(as_text, values)))) not in earlier:
+                earlier.add(spelled)
+                self.once_per_case.add(values)
+
+    @property
+    def fewer_cases(self) -> int | None:
+        return len(self.values_by_case) if len(self.values_by_case) < self.count else None
+
+    @property
+    def repeats_values(self) -> bool:
+        return self.once_per_case.parts != self.sum.parts
 
     def facts(self, *, with_sum: bool) -> Json:
         optional = present({"dueUnknown": self.due_unknown, "oldest": show_time(self.oldest)})
-        return {"count": self.count, "overdue": self.overdue, **optional} | (
-            self.sum.facts() if with_sum else {}
-        )
+        once = self.repeats_values and self.once_per_case.amounts()
+        facts = {"count": self.count, "overdue": self.overdue, **optional}
+        facts |= self.sum.facts() if with_sum else {}
+        return facts | present({"cases": self.fewer_cases, "oncePerCase": once})
 
 
 @builtin("summarize-tasks", "Count and sum tasks", read_only=True, view=True)
@@ -64,6 +80,9 @@ async def summarize_tasks(
     """Exact counts, overdue counts and sums of open or finished tasks."""
     named = {name.casefold(): name for name in _FACTS} | {"processmodelid": "process", "name": "task"}
     keys = [named.get(key.casefold(), key) for each in (group_by or "").split(",") if (key := each.strip())]
+    if group_by is None and filters.state == "finished":
+        # A decision is also in the data of the tasks after it, which must not pass for approvals.
+        keys = ["task"]
     summed = (sum or "").strip()
     wanted = TaskFilter(
         session.engine, filters, [key for key in keys if key not in _FACTS] + [summed] * bool(summed)
@@ -128,9 +147,18 @@ def _tell(wanted: TaskFilter, whole: _Tally, summed: str) -> str:
         )
     scope = say(", in dieser Auswahl", ", in this selection") if wanted.is_narrowed else ""
     told = say(f"Aufgaben, {whose}{scope}: {whole.count}.", f"Tasks {whose}{scope}: {whole.count}.")
+    if cases := whole.fewer_cases:
+        told += say(f" Fälle, zu denen sie gehören: {cases}.", f" Cases that they belong to: {cases}.")
     if whole.due_unknown:
         told += say(
             f" Ob weitere {whole.due_unknown} überfällig sind, steht in Daten, die Sie nicht sehen.",
             f" Whether {whole.due_unknown} more are overdue depends on data that you may not see.",
         )
-    return told + (whole.sum.tell(summed) if summed else "")
+    told += whole.sum.tell(summed) if summed else ""
+    if whole.repeats_values:
+        once = "oncePerCase" if whole.sum.is_mixed else f"{whole.once_per_case.amount:f}"
+        told += say(
+            f" Dabei zählt ein Wert in jeder Aufgabe, die ihn hat. Je Fall nur einmal gezählt: {once}.",
+            f" There a value counts in each task that has it. Counted once for each case: {once}.",
+        )
+    return told

@@ -127,7 +127,11 @@ async def sum_cases(
     ]
     facts = {"total": counts.total(), **whole.facts(), "byEnd": ends}
     told = say(f" Fälle insgesamt: {counts.total()}.", f" Cases in all: {counts.total()}.") + whole.tell(key)
-    told += tell_visible() * bool(whole.without_key)
+    if whole.without_key:
+        told += tell_visible() + say(
+            " Was andere reserviert haben, sehen nur Vorgesetzte.",
+            " Only overseers see what others have reserved.",
+        )
     if is_whole:
         return Result(told, facts)
     # Under their usual names, a program would take these for the whole.

@@ -39,11 +39,13 @@ class Sum:
     def is_mixed(self) -> bool:
         return len(self.parts.keys() - {""}) > 1
 
-    def facts(self) -> Json:
-        sums: Json = {"sum": _exact(self.amount)}
+    def amounts(self) -> Json:
         if self.is_mixed:
-            sums = {"sumByCurrency": {code or "-": _exact(each) for code, each in self.parts.items()}}
-        return sums | present({"withoutKey": self.without_key, "notANumber": self.not_a_number})
+            return {"sumByCurrency": {code or "-": _exact(each) for code, each in self.parts.items()}}
+        return {"sum": _exact(self.amount)}
+
+    def facts(self) -> Json:
+        return self.amounts() | present({"withoutKey": self.without_key, "notANumber": self.not_a_number})
 
     def tell(self, key: str) -> str:
         told = say(f" Summe von {quote(key)}: {self.amount:f}.", f" Sum of {quote(key)}: {self.amount:f}.")

@@ -64,12 +64,13 @@ def own_values(task: Task) -> Any:
 class Filters:
     """The arguments that choose tasks."""
 
-    process_model_id: str | None = None
+    process_model_id: Annotated[str | None, "With the processes that it calls."] = None
     process_instance_id: str | None = None
     text: Annotated[Text, "Whole words or numbers in name or data."] = ""
     where: Annotated[
         Where,
-        'On data keys, due, finishedAt or startedBy: ["amount < 500", "supplier ~ Meier", "due <= today"]. '
+        "On data keys, task (its name), due, followUpAt, finishedAt or startedBy: "
+        '["amount < 500", "supplier ~ Meier", "due <= today"]. '
         "Also = != > >=; ~ means has these whole words. An unknown key returns the real ones.",
     ] = None
     lane: str | None = None
@@ -174,10 +175,18 @@ class TaskFilter:
                 " Was im Portal abgeschlossen wurde, fehlt hier.",
                 " What was finished in the portal is not included.",
             )
-        if self.asked.whose == "team":
+        caller = self.engine.caller
+        if self.asked.whose == "team" and caller.operator:
             # An operator sees all tasks, but not their data.
-            asks_for_data = self.asked.text.strip() or self._keys
-            return tell_visible() * bool(self.engine.caller.operator and asks_for_data)
+            return tell_visible() * bool(self.asked.text.strip() or self._keys)
+        if self.asked.whose == "team":
+            lanes = [self.asked.lane] if self.asked.lane else self.engine.catalog.lanes
+            return say(
+                " In Lanes, die Sie nicht beaufsichtigen, fehlt, was andere reserviert haben, "
+                "und was Sie nicht selbst entscheiden dürfen.",
+                " Of lanes that you do not oversee, this lacks what others have reserved, "
+                "and what you may not decide yourself.",
+            ) * any(caller.holds(lane) and not caller.oversees(lane) for lane in lanes)
         return say(
             " Nicht dabei ist, was andere reserviert haben, und was Sie nicht selbst entscheiden dürfen.",
             " Not included is what others have reserved, and what you may not decide yourself.",

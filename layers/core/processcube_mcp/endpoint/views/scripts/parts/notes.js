@@ -41,7 +41,10 @@ export function newNote({ taskId }, visit) {
     if (!wasDone(result)) return result;
     tellModel(`The user added a note in the chat.\n${JSON.stringify({ taskId, ...values })}`);
     const saved = result.facts.duplicate
-      ? say("Diese Notiz gab es schon. Nichts wurde geändert.", "This note was there already. Nothing changed.")
+      ? say(
+          "Diese Notiz gab es schon. Nichts wurde geändert.",
+          "This note was there already. Nothing changed.",
+        )
       : say("Die Notiz wurde gespeichert.", "The note was saved.");
     await drawAgain(visit, saved);
     bringIntoSight(document.querySelector(".notes li:last-child"));

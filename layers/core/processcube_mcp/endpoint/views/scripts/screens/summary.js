@@ -47,6 +47,14 @@ function draw({ facts: answer }, visit) {
       sumOf &&
         tile(amountInWords(facts.sum), answer.incomplete ? `${sumOf} (${say("ein Teil", "a part")})` : sumOf),
     ),
+    facts.oncePerCase?.sum !== undefined &&
+      notice(
+        "plain",
+        say(
+          `Manche Beträge stehen in mehreren Aufgaben eines Falls. Je Fall einmal gezählt: ${amountInWords(facts.oncePerCase.sum)}.`,
+          `Some amounts are in several tasks of a case. Counted once for each case: ${amountInWords(facts.oncePerCase.sum)}.`,
+        ),
+      ),
     leftOut > 0 &&
       notice(
         "plain",
