@@ -26,8 +26,11 @@ def test_a_task_is_opened_and_finished_by_keyboard_alone(chat):
         for key in keys:
             chat.page.keyboard.press(key)
 
+    # The frame is another process, and a key that is pressed while the focus moves there is lost.
+    press("Tab")
+    expect(view.locator(":focus")).to_have_count(1)
     # Past the search and the filters.
-    press("Tab", "Tab", "Tab", "Tab", "Tab")
+    press("Tab", "Tab", "Tab", "Tab")
     expect(view.get_by_role("button", name="Rechnung freigeben")).to_be_focused()
     press("Enter")
     expect(view.get_by_role("heading", name="Rechnung freigeben")).to_be_focused()
