@@ -197,6 +197,25 @@ def test_a_case_is_retried_once_if_both_it_and_its_called_process_are_named(make
     assert (sent.call_count, "has just been retried" in refusal) == (1, True)
 
 
+@pytest.mark.parametrize("earlier", ["retried", "caught"])
+def test_a_call_that_fails_is_not_taken_for_an_earlier_failure(make_stack, earlier):
+    later = (user_task("Mend"), call_activity("Missing", "NotDeployed", name="Missing"))
+    first = script("Early", "if (!token.current.ok) throw new Error('Early'); return {};")
+    steps = (first, *later)
+    if earlier == "caught":
+        steps = (call_activity("Call", "Inner", boundaries=[boundary("Caught", *later, error="")]),)
+    stack = make_stack(diagram("Inner", first), diagram("P", *steps))
+    operator, case = stack.user("o", "operator"), {"processInstanceId": stack.engine.start("P", {})}
+    if earlier == "retried":
+        operator.do("retry-process-instance", **case, data={"ok": True})
+    stack.engine.finish(stack.engine.tasks()[0]["flowNodeInstanceId"], {})
+    assert operator.do("get-process-instance", **case)["failedStep"]["name"] == "Missing"
+
+    runs = len(stack.engine.steps(flowNodeId="Early"))
+    retried = operator.do("retry-process-instance", **case, data={"ok": True, "again": True})
+    assert (retried["failedStep"]["name"], len(stack.engine.steps(flowNodeId="Early"))) == ("Missing", runs)
+
+
 def test_data_is_merged_into_the_failed_step_and_nothing_else_is_lost(make_stack):
     stack = make_stack(BOOKING)
     operator, instance = stack.user("o", "operator"), failed(stack)

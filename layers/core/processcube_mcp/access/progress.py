@@ -96,6 +96,9 @@ class Progress:
         if self.instance.state != "error":
             return None
         failures = [seen for seen in reversed(self.steps) if seen.step.state == "error"]
+        if failures and (since := failures[0].step.started_at):
+            # One that was over before the last began has been caught or retried.
+            failures[1:] = [seen for seen in failures[1:] if (seen.step.ended_at or since) >= since]
         return max(failures, key=lambda seen: seen.step.type not in CONTAINERS, default=None)
 
     @property
