@@ -1,6 +1,7 @@
 """Finding a case, learning why it failed, and retrying it."""
 
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 from unittest import mock
 from zoneinfo import ZoneInfo
 
@@ -14,12 +15,13 @@ from tests.support.diagrams import (
     diagram,
     external_task,
     field,
+    parallel,
     receive_task,
     script,
     sub_process,
     user_task,
 )
-from tests.support.office import open_task
+from tests.support.office import at_once, open_task
 from tests.tools.search.conftest import PACKING, numbers
 
 BOOKING = diagram(
@@ -194,7 +196,27 @@ def test_a_case_is_retried_once_if_both_it_and_its_called_process_are_named(make
     with mock.patch.object(Engine, "retry", autospec=True, side_effect=Engine.retry) as sent:
         results = stack.user("o", "operator").do("retry-process-instances", processInstanceIds=ids)["results"]
     [refusal] = [each["error"] for each in results if each["outcome"] != "done"]
-    assert (sent.call_count, "has just been retried" in refusal) == (1, True)
+    assert (sent.call_count, f"same case as '{ids[0]}'" in refusal) == (1, True)
+
+
+def test_of_two_retries_of_a_case_and_of_its_called_process_at_once_one_is_sent(make_stack):
+    stack, *ids = failed_in_a_call(make_stack)
+    retry = partial(stack.user("o", "operator").call, "retry-process-instance")
+    with mock.patch.object(Engine, "retry", autospec=True, side_effect=Engine.retry) as sent:
+        at_once(*(partial(retry, processInstanceId=id) for id in ids))
+    assert sent.call_count == 1
+
+
+@pytest.mark.parametrize("request_id", [{}, {"requestId": "r"}])
+def test_a_resent_batch_does_not_retry_a_case_through_another_of_its_instances(make_stack, request_id):
+    both = parallel([call_activity("Call", "Inner")], [sub_process("Sub", call_activity("Again", "Inner"))])
+    stack = make_stack(diagram("Inner", script("Fail", "throw new Error('No');")), diagram("Outer", both))
+    stack.engine.start("Outer")
+    operator, ids = stack.user("o", "operator"), [i["processInstanceId"] for i in stack.engine.instances()]
+    with mock.patch.object(Engine, "retry", autospec=True, side_effect=Engine.retry) as sent:
+        for named in (ids, ids, ids[::-1]):
+            operator.do("retry-process-instances", processInstanceIds=named, **request_id)
+    assert len(ids) > 2 and sent.call_count == 1
 
 
 @pytest.mark.parametrize("earlier", ["retried", "caught"])

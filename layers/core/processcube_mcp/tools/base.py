@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -39,6 +39,7 @@ class BatchCall:
     """One call of a batch tool, which equals no other call of that tool."""
 
     tool_name: str
+    items: Sequence[Arguments]
 
 
 @dataclass(frozen=True)

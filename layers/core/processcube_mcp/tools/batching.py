@@ -29,8 +29,9 @@ class Items:
     ) -> None:
         self._tool, self._items, self._refusal = tool, items, refusal
         # The items share the batch's id, and differ in their arguments.
+        batch = BatchCall(batch_name, items)
         self._asking = replace(
-            session.inner(), batch=BatchCall(batch_name), call_id=session.call_id, over_mcp=session.over_mcp
+            session.inner(), batch=batch, call_id=session.call_id, over_mcp=session.over_mcp
         )
         self.session = replace(self._asking, dialogue=replace(session.dialogue, can_ask=False, values={}))
 

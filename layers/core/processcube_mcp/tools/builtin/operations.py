@@ -168,7 +168,8 @@ async def retry_process_instance(
         arguments=arguments,
         idempotency=_retry_idempotency(arguments, progress, session),
         ids={"processModelId": instance.process_id, "processInstanceId": instance.id},
-        precondition_error=_why_no_retry(progress, step_id, data),
+        precondition_error=_left_to_another_item(process_instance_id, progress, session)
+        or _why_no_retry(progress, step_id, data),
         confirmation_scope=run,
         session=session,
         intent=Intent(progress.case, "retry"),
@@ -239,6 +240,24 @@ def _retry_idempotency(arguments: Arguments, progress: Progress, session: Sessio
         return rules
     # Format 1 kept one record for all callers, under the instance's id.
     return replace(rules, fingerprints=[*rules.fingerprints, RETRY], aliases=(f"{RETRY}#{instance_id}",))
+
+
+def _left_to_another_item(instance_id: str, progress: Progress, session: Session) -> ToolError | None:
+    """Of a case's instances in a batch always the same one acts, or a resent batch would retry it again."""
+    if not (session.batch and session.batch.tool_name == RETRY_MANY):
+        return None
+    case, caller = progress.case, session.engine.caller
+    named = (case.instances.get(item["processInstanceId"]) for item in session.batch.items)
+    ids = [each.id for each in named if each and caller.may_know(each.process_id)]
+    chosen = min(ids, key=lambda id: (len(list(case.above(id))), id), default=instance_id)
+    if chosen == instance_id:
+        return None
+    return ToolError(
+        say(
+            f"Sie gehört zum selben Fall wie {quote(chosen)}, und wird nicht eigens wieder angestoßen.",
+            f"It belongs to the same case as {quote(chosen)}, and is not retried on its own.",
+        )
+    )
 
 
 def _why_no_retry(progress: Progress, step_id: str | None, data: Json | None) -> ToolError | None:
