@@ -1,5 +1,6 @@
 """Finding a case, learning why it failed, and retrying it."""
 
+from copy import deepcopy
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
 from unittest import mock
@@ -15,6 +16,7 @@ from tests.support.diagrams import (
     diagram,
     external_task,
     field,
+    for_each,
     parallel,
     receive_task,
     script,
@@ -181,14 +183,16 @@ def test_a_failure_in_a_called_process_is_one_row_with_its_cause(make_stack):
     [row] = cases(operator, state="error")
     assert (row["processInstanceId"], row["failedStep"]["cause"]["code"]) == (outer, "E42")
     [row] = cases(operator, state="error", processModelId="Booking")
-    assert row["processInstanceId"] == inner
+    assert (row["processInstanceId"], row.get("caught")) == (inner, None)
 
 
-def test_a_failure_that_its_caller_has_caught_keeps_its_row(make_stack):
+def test_a_failure_that_its_caller_has_caught_is_marked_and_not_retried(make_stack):
     stack, _, inner = failed_in_a_call(
         make_stack, boundaries=[boundary("Caught", user_task("Mend"), error="")]
     )
-    assert [row["processInstanceId"] for row in cases(stack.user("o", "operator"), state="error")] == [inner]
+    [row] = cases(operator := stack.user("o", "operator"), state="error")
+    assert (row["processInstanceId"], row["caught"]) == (inner, True)
+    assert "has gone on" in operator.refused("retry-process-instance", processInstanceId=inner)
 
 
 def test_a_case_is_retried_once_if_both_it_and_its_called_process_are_named(make_stack):
@@ -378,6 +382,26 @@ def test_a_process_that_is_called_twice_adds_each_call_s_own_value(make_stack):
         stack.engine.finish(stack.engine.tasks()[0]["flowNodeInstanceId"], {"kilos": kilos})
     facts = stack.user("s", "store").do("query-process-instances", processModelId="Packing", sum="kilos")
     assert (facts["total"], facts["sum"]) == (2, 32)
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+@pytest.mark.parametrize(
+    "each",
+    [user_task("Line"), sub_process("Sub", user_task("Line")), call_activity("Call", "Item")],
+    ids=["task", "sub-process", "call"],
+)
+def test_an_item_s_amount_is_not_taken_for_its_case_s(make_stack, each, is_open):
+    split = script("Split", "return [{amount: 60}, {amount: 40}];")
+    whole = diagram("P", user_task("Check"), split, for_each(deepcopy(each)))
+    stack = make_stack(whole, diagram("Item", user_task("Line")))
+    stack.engine.start("P", {"amount": 100})
+    for _ in range(1 if is_open else 3):
+        task = stack.engine.tasks()[0]
+        stack.engine.finish(task["flowNodeInstanceId"], task["startToken"])
+    user = stack.user("u")
+    assert user.do("query-process-instances", sum="amount")["sum"] == 100
+    if each.id == "Call":
+        assert user.do("query-process-instances", sum="amount", processModelId="Item")["sum"] == 100
 
 
 def test_the_rows_beside_a_sum_are_the_cases_that_it_counts(make_stack):

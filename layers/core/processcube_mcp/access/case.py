@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from processcube_mcp.access.caller import Caller, is_among
@@ -93,6 +94,21 @@ class Case:
     def family_of(self, instance_id: str) -> list[str]:
         """The ids of an instance and of all below it."""
         return [id for id in self.diagrams if instance_id in (id, *(each.id for each in self.above(id)))]
+
+    def has_left_behind(self, instance: Instance) -> bool:
+        """Whether one above it has gone on, as after catching its error."""
+        return any(each.state in ("running", "finished") for each in self.above(instance.id))
+
+    def is_for_one_item(self, step: Step, within: str) -> bool:
+        """Whether it is, or lies in, a multi-instance activity of the instance `within` or of one below."""
+        nodes = [(step.instance_id, step.node_id)]
+        line = filter(None, (self.instances.get(step.instance_id), *self.above(step.instance_id)))
+        for each in takewhile(lambda each: each.id != within, line):
+            call = self.call_paths.get(each.id, "").rstrip(">").rpartition(">")[2]
+            nodes.append((each.parent_id or "", each.sub_process_id or call))
+        return any(
+            (process := self.diagrams.get(id)) and node in process.multi_instance for id, node in nodes
+        )
 
     def engine_user(self, engine_id: str | None) -> Caller | None:
         return None if engine_id in self.service_ids else self.people.engine_user(engine_id)

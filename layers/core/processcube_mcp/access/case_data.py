@@ -62,18 +62,24 @@ class CaseData:
         return [*(task.shown_data for task in tasks), *map(_result_of, tasks)]
 
     async def latest_values(self, followed: Followed, key: str, cases: Cases) -> list[Any]:
-        """What a key leads to in the latest data that has it, in the instance or below it."""
+        """What a key leads to in the latest data that has it, in the instance or below it.
+
+        An item of a multi-instance activity has only its own share, so it does not count.
+        """
 
         def values_in(*data: Any) -> list[Any]:
             return next((found for each in data if (found := values_at(each, key)) and MASK not in found), [])
 
+        def is_whole(task: Task) -> bool:
+            return not followed.case.is_for_one_item(task.step, followed.instance.id)
+
         waiting, own, past = await self.of(followed, cases)
         payload, result = own or (None, None)
-        if values := values_in(result, *(task.shown_data for task in waiting)):
+        if values := values_in(result, *(task.shown_data for task in waiting if is_whole(task))):
             return values
         # A process may be called several times in one case, each time with other values.
         family = followed.case.family_of(followed.instance.id)
-        past = [task for task in past if task.instance_id in family]
+        past = [task for task in past if task.instance_id in family and is_whole(task)]
         past.sort(key=lambda task: task.step.ended_at.timestamp() if task.step.ended_at else 0, reverse=True)
         for task in past:
             if values := values_in(_result_of(task), task.shown_data):

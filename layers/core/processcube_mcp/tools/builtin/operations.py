@@ -266,6 +266,11 @@ def _why_no_retry(progress: Progress, step_id: str | None, data: Json | None) ->
             "Nur eine fehlgeschlagene oder abgebrochene Instanz lässt sich wieder anstoßen.",
             "Only a failed or terminated instance can be retried.",
         )
+    elif progress.case.has_left_behind(progress.instance):
+        cause = say(
+            "Der Prozess, der sie aufgerufen hat, ist ohne sie weitergelaufen. Es wurde nichts geändert.",
+            "The process that called it has gone on without it. Nothing was changed.",
+        )
     elif step_id and not (progress.failed and progress.failed.step.id == step_id):
         cause = say(
             f"Sie steht nicht mehr bei Schritt {quote(step_id)}. Es wurde nichts geändert.",
