@@ -10,10 +10,12 @@ Answer = TypeVar("Answer")
 
 # Work that begins together reaches a request some turns of the event loop apart: one for each nested task.
 GATHERING_TURNS = 5
+# Two parts of one call, such as a briefing's tasks and its cases, should not wait for each other.
+SIDE_BY_SIDE = 2
 
 
 class Shared(Generic[Item, Answer]):
-    """Items that come while a request is under way go together in the next. Make one for each call."""
+    """Items that come while requests are under way go together in the next. Make one for each call."""
 
     def __init__(
         self,
@@ -26,7 +28,7 @@ class Shared(Generic[Item, Answer]):
         self._send = send
         self._most = most
         self._drops_abandoned = drops_abandoned
-        self._lock = asyncio.Lock()
+        self._turns = asyncio.Semaphore(SIDE_BY_SIDE)
         self._waiting: dict[Item, list[asyncio.Future[Answer]]] = {}
         self._requests: list[asyncio.Task[None]] = []
 
@@ -49,7 +51,7 @@ class Shared(Generic[Item, Answer]):
         for _ in range(GATHERING_TURNS):
             await asyncio.sleep(0)
         # A full request gains nothing by waiting for more items.
-        async with nullcontext() if len(waiting) >= self._most else self._lock:
+        async with nullcontext() if len(waiting) >= self._most else self._turns:
             if self._waiting is waiting:
                 self._waiting = {}
             if self._drops_abandoned:

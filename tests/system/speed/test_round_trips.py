@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 import pytest
 
 from processcube_mcp.engine.client import Engine
+from processcube_mcp.engine.transport import Transport
 from processcube_mcp.limits import BATCH_LENGTH
 from processcube_mcp.tools import executor
 from processcube_mcp_local.testing.stack import running_stack
 from tests.support.diagrams import diagram, field, user_task
-from tests.support.office import open_task
+from tests.support.office import LEAVE, open_task
 from tests.support.round_trips import round_trips
 
 ORDER = diagram(
@@ -121,6 +122,36 @@ def test_finding_an_open_case_takes_two(make_stack):
     with round_trips() as waves:
         (row,) = anna.do("query-process-instances", text="4711")["processInstances"]
     assert (row["processInstanceId"], names_next(row), len(waves)) == (case, ["Check"], 2)
+
+
+def test_a_briefing_with_cases_of_ones_own_takes_three(make_stack):
+    emil = make_stack(LEAVE, catalog_cache_seconds=3600).user("emil", "employee")
+    cases = {emil.do("Leave", payload={"days": days})["processInstanceId"] for days in (1, 2)}
+    with round_trips() as waves:
+        told = emil.do("get-briefing")
+    assert ({row["processInstanceId"] for row in told["myCases"]}, len(waves)) == (cases, 3)
+
+
+def test_a_briefings_tasks_do_not_wait_for_its_cases(make_stack, monkeypatch):
+    stack = make_stack(ORDER, catalog_cache_seconds=3600)
+    anna = stack.user("anna", "clerk")
+    case = anna.do("Order")["processInstanceId"]
+    other = stack.engine.start("Order")
+    read, asked_for_own, asked_for_other = Transport.read_sized, asyncio.Event(), asyncio.Event()
+
+    async def own_case_is_slow(self, path, max_bytes):
+        asks_for_cases = "query?processInstanceId=" in path
+        if "state=suspended" in path:
+            await asked_for_own.wait()
+        elif asks_for_cases and other in path:
+            asked_for_other.set()
+        elif asks_for_cases and case in path:
+            asked_for_own.set()
+            await asyncio.wait_for(asked_for_other.wait(), 5)
+        return await read(self, path, max_bytes)
+
+    monkeypatch.setattr(Transport, "read_sized", own_case_is_slow)
+    assert anna.do("get-briefing")["total"] == 2
 
 
 @pytest.mark.usefixtures("anna")

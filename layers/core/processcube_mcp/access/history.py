@@ -160,7 +160,7 @@ class History:
                 async for page in pages:
                     yield page
 
-        return [partial(self._own_pages, max(size, IDS_PER_REQUEST)), from_portal]
+        return [partial(self._own_pages, wanted, max(size, IDS_PER_REQUEST)), from_portal]
 
     async def _followed(self, wanted: InstanceFilter, size: int) -> list[_Source]:
         ids = with_own_lanes(self._caller, self._catalog)
@@ -197,15 +197,20 @@ class History:
         with_tasks = set(tops).union(*map(catalog.below, tops)) or None
         return Scope(listed, above, with_tasks, running=wanted.state in (None, "running"))
 
-    async def _own_pages(self, size: int, after: Position | None) -> Pages[Instance | None]:
+    async def _own_pages(
+        self, wanted: InstanceFilter, size: int, after: Position | None
+    ) -> Pages[Instance | None]:
         before = (-after.time, after.id) if after else None
         seen: set[str] = set()
         while True:
             starts = await self._cases.records.lists.newest_starts(self._caller.id, before, size)
+            # A text rules out most cases before their records are needed.
+            ahead = [start.instance_id for start in starts if start.instance_id and not wanted.text]
+            instances, _ = await asyncio.gather(
+                asyncio.gather(*map(self._started, starts)), self._cases.records.read(ahead, [])
+            )
             items = []
-            for start, instance in zip(
-                starts, await asyncio.gather(*map(self._started, starts)), strict=True
-            ):
+            for start, instance in zip(starts, instances, strict=True):
                 # A repeat of a start from format 1 lists it a second time.
                 items.append(
                     (

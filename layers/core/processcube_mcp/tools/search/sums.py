@@ -8,7 +8,6 @@ from typing import Any
 from processcube_mcp.forms.numbers import currencies_in
 from processcube_mcp.json_values import Json, present
 from processcube_mcp.language import quote, say
-from processcube_mcp.text import as_text
 from processcube_mcp.tools.search.words import number_in
 
 
@@ -27,7 +26,8 @@ class Sum:
             self.without_key += 1
         elif all(type(number) in (int, float) for number in numbers):
             for value, number in zip(values, numbers, strict=True):
-                self.parts["".join(currencies_in(as_text(value)))] += Decimal(repr(number))
+                currency = "".join(currencies_in(value)) if isinstance(value, str) else ""
+                self.parts[currency] += Decimal(repr(number))
         else:
             self.not_a_number += 1
 
