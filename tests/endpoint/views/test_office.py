@@ -251,5 +251,12 @@ def test_an_incomplete_answer_says_so(chat, tool):
 def test_a_summary_gives_the_sum_once_for_each_case_where_that_differs(chat):
     rewrite_facts(chat, lambda facts: facts | {"oncePerCase": {"sum": 207.2}})
     view = chat.show("summarize-tasks", INVOICES | {"sum": "amount"})
-    expect(view.get_by_text("Counted once for each case: 207.20.")).to_be_visible()
+    expect(view.get_by_text("it is only: 207.20.")).to_be_visible()
+    chat.page.unroute_all(behavior="wait")
+
+
+def test_a_sum_of_cases_says_how_many_it_leaves_out(chat):
+    rewrite_facts(chat, lambda facts: facts | {"withoutKey": 2, "severalValues": 1})
+    view = chat.show("query-process-instances", INVOICES | {"sum": "amount"})
+    expect(view.get_by_text("for lack of one clear number: 3.")).to_be_visible()
     chat.page.unroute_all(behavior="wait")

@@ -195,6 +195,65 @@ def test_a_failure_that_its_caller_has_caught_is_marked_and_not_retried(make_sta
     assert "has gone on" in operator.refused("retry-process-instance", processInstanceId=inner)
 
 
+@pytest.mark.parametrize("later", ["terminated", "failed"])
+def test_a_caught_failure_stays_caught_and_does_not_revive_its_case(make_stack, later):
+    mend = boundary("Caught", user_task("Mend"), script("Late", "throw new Error('Late');"), error="")
+    stack, outer, inner = failed_in_a_call(make_stack, boundaries=[mend])
+    operator = stack.user("o", "operator")
+    if later == "terminated":
+        operator.do("terminate-process-instance", processInstanceId=outer)
+    else:
+        stack.engine.finish(stack.engine.tasks()[0]["flowNodeInstanceId"], {})
+    steps = stack.engine.steps()
+
+    listed = operator.call("query-process-instances", state="error", processModelId="Booking")
+    assert listed.data["processInstances"][0]["caught"] and "need no retry: 1." in listed.text
+    assert "has gone on" in operator.refused("retry-process-instance", processInstanceId=inner)
+    assert stack.engine.steps() == steps
+
+
+def test_a_failure_right_after_a_caught_one_gets_the_data(make_stack):
+    needs_ok = "if (!token.current.ok) throw new Error('No'); return {};"
+    fallback = boundary("Caught", script("Fallback", needs_ok, name="Fallback"), error="")
+    outer = diagram("P", call_activity("Call", "Inner", boundaries=[fallback]))
+    stack = make_stack(diagram("Inner", script("Early", "throw new Error('Early');")), outer)
+    operator, case = stack.user("o", "operator"), {"processInstanceId": stack.engine.start("P", {})}
+    assert operator.do("get-process-instance", **case)["failedStep"]["name"] == "Fallback"
+    assert operator.do("retry-process-instance", **case, data={"ok": True})["state"] == "finished"
+
+
+def test_data_is_refused_where_it_would_not_reach_the_step_that_failed(make_stack):
+    hidden = diagram("Hidden", script("Fail", "throw new Error('No');"))
+    stack = make_stack(
+        hidden, diagram("P", call_activity("Call", "Hidden")), policy='hidden_processes=["H*"]'
+    )
+    operator, case = stack.user("o", "operator"), {"processInstanceId": stack.engine.start("P", {})}
+    assert "data would not reach" in operator.refused("retry-process-instance", **case, data={"ok": True})
+    assert not operator.do("retry-process-instance", **case)["duplicate"]
+
+
+def test_a_called_process_that_has_ended_is_not_run_again_by_a_retry(make_stack):
+    fails = diagram("Fails", script("Fail", "if (!token.current.ok) throw new Error('No'); return {};"))
+    both = diagram("P", parallel([call_activity("A", "Fails")], [call_activity("B", "Books")]))
+    stack = make_stack(fails, diagram("Books", script("Book")), both)
+    case = {"processInstanceId": stack.engine.start("P", {})}
+    retried = stack.user("o", "operator").do("retry-process-instance", **case, data={"ok": True})
+    assert (retried["state"], len(stack.engine.steps(flowNodeId="Book"))) == ("finished", 1)
+
+
+def test_of_a_caught_and_a_standing_failure_in_a_batch_the_standing_one_is_retried(make_stack):
+    again = boundary("Caught", call_activity("Again", "Inner"), error="")
+    outer = diagram("P", call_activity("Call", "Inner", boundaries=[again]))
+    stack = make_stack(diagram("Inner", script("Fail", "throw new Error('No');")), outer)
+    for _ in range(8):
+        stack.engine.start("P", {})
+    rows = cases(operator := stack.user("o", "operator"), state="error", processModelId="Inner")
+    ids = [row["processInstanceId"] for row in rows]
+    results = operator.do("retry-process-instances", processInstanceIds=ids)["results"]
+    assert [each["outcome"] == "done" for each in results] == ["caught" not in row for row in rows]
+    assert sum("caught" in row for row in rows) == 8
+
+
 def test_a_case_is_retried_once_if_both_it_and_its_called_process_are_named(make_stack):
     stack, *ids = failed_in_a_call(make_stack)
     with mock.patch.object(Engine, "retry", autospec=True, side_effect=Engine.retry) as sent:
@@ -402,6 +461,54 @@ def test_an_item_s_amount_is_not_taken_for_its_case_s(make_stack, each, is_open)
     assert user.do("query-process-instances", sum="amount")["sum"] == 100
     if each.id == "Call":
         assert user.do("query-process-instances", sum="amount", processModelId="Item")["sum"] == 100
+
+
+def test_the_results_of_a_multi_instance_step_do_not_multiply_a_case_s_amount(make_stack):
+    copies = script("Copy", "return [token.current, token.current, token.current];")
+    stack = make_stack(
+        diagram("P", user_task("Check"), copies, for_each(user_task("Vote")), user_task("Pay"))
+    )
+    user = stack.user("u")
+    user.do("P", payload={"amount": 100})
+    while tasks := stack.engine.tasks():
+        if tasks[0]["flowNodeId"] == "Pay":
+            assert user.do("summarize-tasks", sum="amount")["oncePerCase"] == {"sum": 100}
+        stack.engine.finish(tasks[0]["flowNodeInstanceId"], tasks[0]["startToken"])
+        for asker in (user, stack.user("colleague")):
+            assert asker.do("query-process-instances", sum="amount")["sum"] == 100
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ((30, 40), {"sum": 0, "severalValues": 1}),
+        ((35, 35), {"sum": 0, "severalValues": 1}),
+        ((70, 70), {"sum": 70}),
+    ],
+)
+def test_one_call_s_share_is_not_taken_for_its_case_s_amount(make_stack, together, given, expected):
+    calls = [
+        call_activity(f"C{n}", "Part", properties={"payload": f"{{amount: {x}}}"})
+        for n, x in enumerate(given)
+    ]
+    steps = [parallel(*([each] for each in calls))] if together else calls
+    stack = make_stack(diagram("P", user_task("Head"), *steps), diagram("Part", user_task("Review")))
+    stack.engine.start("P", {"amount": 70})
+    for count in range(3):
+        task = stack.engine.tasks()[0]
+        stack.engine.finish(task["flowNodeInstanceId"], task["startToken"])
+        if count or together:
+            facts = stack.user("u").do("query-process-instances", sum="amount")
+            assert {key: facts[key] for key in ("sum", "severalValues") if key in facts} == expected
+
+
+def test_an_amount_that_one_call_after_another_corrects_counts_as_it_is_last(make_stack):
+    stack = make_stack(TWO_PARCELS, PACKING)
+    stack.engine.start("Delivery", {"kilos": 1})
+    for kilos in (2, 30):
+        stack.engine.finish(stack.engine.tasks()[0]["flowNodeInstanceId"], {"kilos": kilos})
+        assert stack.user("s", "store").do("query-process-instances", sum="kilos")["sum"] == kilos
 
 
 def test_the_rows_beside_a_sum_are_the_cases_that_it_counts(make_stack):

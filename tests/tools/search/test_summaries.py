@@ -72,8 +72,16 @@ def test_an_amount_in_several_tasks_of_a_case_is_also_summed_once(make_stack, st
 
     facts = {key: reply.data[key] for key in ("total", "cases", "sum", "oncePerCase")}
     assert facts == {"total": 5, "cases": 3, "sum": 407.4, "oncePerCase": {"sum": 207.2}}
-    assert "Cases that they belong to: 3." in reply.text and "once for each case: 207.2." in reply.text
+    assert "Cases that they belong to: 3." in reply.text and "it is only: 207.2." in reply.text
     assert not any({"cases", "oncePerCase"} & group.keys() for group in reply.data["groups"])
+
+
+def test_groups_are_told_apart_by_their_whole_value_as_it_reads(make_stack):
+    stack = make_stack(diagram("P", user_task("T")))
+    for kind, amount in ((True, 1), (1, 2), ("1", 4), ("x" * 100 + "A", 8), ("x" * 100 + "B", 16)):
+        stack.engine.start("P", {"kind": kind, "amount": f"{amount} USD"})
+    reply = stack.user("u").call("summarize-tasks", sum="amount", groupBy="kind")
+    assert [group["sum"] for group in reply.data["groups"]] == [16, 8, 6, 1] and ": 31 USD." in reply.text
 
 
 def test_different_amounts_of_one_case_all_count(make_stack):

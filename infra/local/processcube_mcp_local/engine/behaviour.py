@@ -102,6 +102,10 @@ def _call(step: "Step") -> None:
     if child and child.state in ("error", "terminated"):
         child.caller = step
         child.restart()
+    elif child and child.caller and child.caller.json["state"] == "terminated":
+        # It had ended when another branch failed, and only its result is still to be taken.
+        child.caller = step
+        instance.runtime.clock.after(0, partial(step.resume, child.json["endToken"]))
     elif instance.depth >= _NESTING:
         raise Failure(f"Processes are nested more than {_NESTING} deep.")
     else:

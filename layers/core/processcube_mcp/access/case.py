@@ -95,9 +95,9 @@ class Case:
         """The ids of an instance and of all below it."""
         return [id for id in self.diagrams if instance_id in (id, *(each.id for each in self.above(id)))]
 
-    def has_left_behind(self, instance: Instance) -> bool:
-        """Whether one above it has gone on, as after catching its error."""
-        return any(each.state in ("running", "finished") for each in self.above(instance.id))
+    @property
+    def has_multi_instance(self) -> bool:
+        return any(process and process.multi_instance for process in self.diagrams.values())
 
     def is_for_one_item(self, step: Step, within: str) -> bool:
         """Whether it is, or lies in, a multi-instance activity of the instance `within` or of one below."""

@@ -61,32 +61,65 @@ class CaseData:
         tasks = await self._tasks.past(case, cases)
         return [*(task.shown_data for task in tasks), *map(_result_of, tasks)]
 
-    async def latest_values(self, followed: Followed, key: str, cases: Cases) -> list[Any]:
+    async def latest_values(self, followed: Followed, key: str, cases: Cases) -> list[Any] | None:
         """What a key leads to in the latest data that has it, in the instance or below it.
 
-        An item of a multi-instance activity has only its own share, so it does not count.
+        None where called processes have values of their own, of which none need be the whole.
         """
+        case, within = followed.case, followed.instance.id
 
         def values_in(*data: Any) -> list[Any]:
-            return next((found for each in data if (found := values_at(each, key)) and MASK not in found), [])
-
-        def is_whole(task: Task) -> bool:
-            return not followed.case.is_for_one_item(task.step, followed.instance.id)
+            for each in data:
+                found = values_at(each, key)
+                # A multi-instance activity gets and gives a list, which may repeat the whole for each item.
+                is_for_items = isinstance(each, list) and found[1:] and case.has_multi_instance
+                if found and MASK not in found and not is_for_items:
+                    return found
+            return []
 
         waiting, own, past = await self.of(followed, cases)
         payload, result = own or (None, None)
-        if values := values_in(result, *(task.shown_data for task in waiting if is_whole(task))):
+        if values := values_in(result):
             return values
+        past.sort(key=lambda task: task.step.ended_at.timestamp() if task.step.ended_at else 0)
         # A process may be called several times in one case, each time with other values.
-        family = followed.case.family_of(followed.instance.id)
-        past = [task for task in past if task.instance_id in family and is_whole(task)]
-        past.sort(key=lambda task: task.step.ended_at.timestamp() if task.step.ended_at else 0, reverse=True)
-        for task in past:
-            if values := values_in(_result_of(task), task.shown_data):
-                # A list may have lost its end.
-                whole = await self._tasks.find(task.id) if task.step.is_abridged and values[1:] else None
-                return values_in(_result_of(whole), whole.shown_data) if whole else values
-        return values_in(payload)
+        family = case.family_of(within)
+        course = [
+            _Seen(task, given or left, left)
+            for task in (*past, *reversed(waiting))
+            if task.instance_id in family and not case.is_for_one_item(task.step, within)
+            for given in [values_in(task.shown_data)]
+            if (left := values_in(_result_of(task)) or given)
+        ]
+        if not course:
+            return values_in(payload)
+        if _are_shares(course, case, within):
+            return None
+        task, _, values = course[-1]
+        # A list may have lost its end.
+        whole = await self._tasks.find(task.id) if task.step.is_abridged and values[1:] else None
+        return values_in(_result_of(whole), whole.shown_data) if whole else values
+
+
+class _Seen(NamedTuple):
+    """A task, and a key's values before and after it."""
+
+    task: Task
+    before: list[Any]
+    after: list[Any]
+
+
+def _are_shares(course: list[_Seen], case: Case, within: str) -> bool:
+    """Whether the course ends in several calls, of which one began with a value that was not there before."""
+    own_path, calls, has_jumped, known = case.call_paths.get(within, ""), set[str](), False, list[Any]()
+    for task, before, after in course:
+        if (call := case.call_paths.get(task.instance_id, "")) == own_path:
+            calls, has_jumped = set(), False
+        elif call not in calls:
+            calls.add(call)
+            has_jumped |= bool(known) and before not in known
+        known += before, after
+    return has_jumped and len(calls) > 1
 
 
 async def _waiting(followed: Followed) -> list[Task]:

@@ -13,6 +13,7 @@ from processcube_mcp.engine.models import Instance, Step
 # They are open for as long as what they hold is, and fail when that does.
 CONTAINERS = ("bpmn:SubProcess", "bpmn:CallActivity")
 JOINS = ("bpmn:ParallelGateway", "bpmn:InclusiveGateway")
+STOPPED = ("error", "terminated")
 
 
 def course_of(steps: list[Step]) -> list[Step]:
@@ -73,6 +74,8 @@ class Progress:
     steps: list[SeenStep]
     case: Case
     viewer: Caller
+    # Whether it has stopped and one above it has gone on, as after catching its error.
+    is_left_behind: bool
 
     @property
     def changed_at(self) -> datetime | None:

@@ -76,14 +76,7 @@ async def query_process_instances(
     )
     count = len(facts["processInstances"])
     message = say(f"Prozessinstanzen auf dieser Seite: {count}.", f"Process instances on this page: {count}.")
-    causes = [
-        row["failedStep"]["cause"]
-        for row in facts["processInstances"]
-        if "cause" in row.get("failedStep", ())
-    ]
-    if len(counts := Counter((each.get("class"), each.get("code")) for each in causes)) > 1:
-        kinds = " + ".join(map(str, counts.values()))
-        message += say(f" Nach Art des Fehlers: {kinds}.", f" By kind of failure: {kinds}.")
+    message += _tell_failures(facts["processInstances"])
     if words and not count:
         message += (
             say(" Gesucht wird nach ganzen Wörtern.", " The search is for whole words.") + tell_visible()
@@ -94,6 +87,20 @@ async def query_process_instances(
     elif not is_whole:
         message, facts = message + tell_older(), facts | {"olderCasesLeftOut": True}
     return Result(message, facts)
+
+
+def _tell_failures(rows: list[Json]) -> str:
+    standing, told = [row for row in rows if "caught" not in row], ""
+    if caught := len(rows) - len(standing):
+        told += say(
+            f" Davon abgefangen, also nicht wieder anzustoßen: {caught}.",
+            f" Of these, failures that were caught and need no retry: {caught}.",
+        )
+    causes = filter(None, (row.get("failedStep", {}).get("cause") for row in standing))
+    if len(counts := Counter((each.get("class"), each.get("code")) for each in causes)) > 1:
+        kinds = " + ".join(map(str, counts.values()))
+        told += say(f" Fehler nach class und code: {kinds}.", f" Failures by class and code: {kinds}.")
+    return told
 
 
 @builtin("get-process-instance", "One case", read_only=True, view=True)

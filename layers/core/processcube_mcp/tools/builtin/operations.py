@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from processcube_mcp.access.acts import Intent
-from processcube_mcp.access.progress import Progress
+from processcube_mcp.access.progress import STOPPED, Progress
 from processcube_mcp.engine.errors import NotDone
+from processcube_mcp.engine.models import Instance
 from processcube_mcp.errors import ToolError
 from processcube_mcp.forms.masking import masked_alone
 from processcube_mcp.forms.payload import any_object
@@ -35,7 +36,6 @@ from processcube_mcp.tools.result import Outcome, Result
 TERMINATE = "terminate-process-instance"
 RETRY = "retry-process-instance"
 RETRY_MANY = "retry-process-instances"
-STOPPED = ("error", "terminated")
 
 
 @dataclass(kw_only=True)
@@ -248,9 +248,13 @@ def _left_to_another_item(instance_id: str, progress: Progress, session: Session
         return None
     case, caller = progress.case, session.engine.caller
     named = (case.instances.get(item["processInstanceId"]) for item in session.batch.items)
-    ids = [each.id for each in named if each and caller.may_know(each.process_id)]
-    chosen = min(ids, key=lambda id: (len(list(case.above(id))), id), default=instance_id)
-    if chosen == instance_id:
+    known = [each for each in named if each and caller.may_know(each.process_id)]
+
+    def rank(each: Instance) -> tuple[int, float, str]:
+        """The highest, and then the newest, since an earlier one's failure may have been caught."""
+        return -len(list(case.above(each.id))), each.started_at.timestamp() if each.started_at else 0, each.id
+
+    if not known or (chosen := max(known, key=rank).id) == instance_id:
         return None
     return ToolError(
         say(
@@ -266,7 +270,7 @@ def _why_no_retry(progress: Progress, step_id: str | None, data: Json | None) ->
             "Nur eine fehlgeschlagene oder abgebrochene Instanz lässt sich wieder anstoßen.",
             "Only a failed or terminated instance can be retried.",
         )
-    elif progress.case.has_left_behind(progress.instance):
+    elif progress.is_left_behind:
         cause = say(
             "Der Prozess, der sie aufgerufen hat, ist ohne sie weitergelaufen. Es wurde nichts geändert.",
             "The process that called it has gone on without it. Nothing was changed.",
@@ -278,6 +282,13 @@ def _why_no_retry(progress: Progress, step_id: str | None, data: Json | None) ->
         )
     elif data and not progress.failed:
         cause = say("data geht nur mit einem fehlgeschlagenen Schritt.", "data needs a step that has failed.")
+    elif data and progress.failed and progress.failed.step.child_instance_id:
+        cause = say(
+            "Gescheitert ist der dort aufgerufene Prozess, und data käme bei ihm nicht an. "
+            "Es wurde nichts geändert.",
+            "It is the process called there that has stopped, and data would not reach it. "
+            "Nothing was changed.",
+        )
     else:
         return None
     facts = present({"failedStep": show_progress(progress, characters=0).get("failedStep")})

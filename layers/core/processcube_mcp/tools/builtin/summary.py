@@ -28,6 +28,13 @@ _FACTS = {
 }
 
 
+@dataclass(frozen=True)
+class _Group:
+    # Of the whole text, since the key is cut, and since Python takes true for 1.
+    identity: int
+    key: Any = field(compare=False)
+
+
 @dataclass
 class _Tally:
     count: int = 0
@@ -47,9 +54,12 @@ class _Tally:
         earlier = self.values_by_case.setdefault(task.case.id, set())
         if key:
             self.sum.add(values := values_of(task, key))
-            if (spelled := hash(tuple(map(as_text, values)))) not in earlier:
-                earlier.add(spelled)
-                self.once_per_case.add(values)
+            # After a multi-instance activity, the data lists what each of its tasks gave.
+            is_collected = isinstance(task.shown_data, list) and task.case.has_multi_instance
+            for each in [[value] for value in values] if is_collected else [values]:
+                if (spelled := hash(tuple(map(as_text, each)))) not in earlier:
+                    earlier.add(spelled)
+                    self.once_per_case.add(each)
 
     @property
     def fewer_cases(self) -> int | None:
@@ -87,7 +97,7 @@ async def summarize_tasks(
     wanted = TaskFilter(
         session.engine, filters, [key for key in keys if key not in _FACTS] + [summed] * bool(summed)
     )
-    whole, groups = _Tally(), defaultdict[Any, _Tally](_Tally)
+    whole, groups = _Tally(), defaultdict[_Group, _Tally](_Tally)
 
     def take(tasks: list[Task]) -> None:
         for task in filter(wanted.passes, tasks):
@@ -100,10 +110,10 @@ async def summarize_tasks(
     facts = whole.facts(with_sum=bool(summed))
     facts = {"total": facts.pop("count"), **facts}
     largest = sorted(
-        groups.items(), key=lambda pair: (-abs(pair[1].sum.amount), -pair[1].count, as_text(pair[0]))
+        groups.items(), key=lambda pair: (-abs(pair[1].sum.amount), -pair[1].count, as_text(pair[0].key))
     )
     facts["groups"] = [
-        {"key": key, **tally.facts(with_sum=bool(summed))} for key, tally in largest[:MAX_GROUPS]
+        {"key": group.key, **tally.facts(with_sum=bool(summed))} for group, tally in largest[:MAX_GROUPS]
     ]
     facts |= present({"moreGroups": max(0, len(groups) - MAX_GROUPS), "groupBy": ", ".join(keys)})
     told = _tell(wanted, whole, summed) + wanted.tell_scope() + wanted.tell_incomparable()
@@ -113,17 +123,21 @@ async def summarize_tasks(
     return Result(tell_incomplete().strip() + " " + told, {"incomplete": True, "partial": facts})
 
 
-def _group_of(task: Task, keys: list[str]) -> Any:
-    def part(key: str) -> Any:
-        values = [getattr(task, _FACTS[key])] if key in _FACTS else values_of(task, key)
-        if key not in _FACTS:
-            values = [_label(task, key, each) for each in values]
+def _group_of(task: Task, keys: list[str]) -> _Group:
+    def values_for(key: str) -> list[Any]:
+        if key in _FACTS:
+            return [getattr(task, _FACTS[key])]
+        return [_label(task, key, each) for each in values_of(task, key)]
+
+    def part(values: list[Any]) -> Any:
         if len(values) == 1 and not isinstance(values[0], str | dict):
             return values[0]
-        return cut(", ".join(map(tidy, values)), 100) or None
+        return ", ".join(map(tidy, values)) or None
 
-    parts = list(map(part, keys))
-    return parts[0] if len(parts) == 1 else " / ".join(as_text(each) or "-" for each in parts)
+    parts = [part(values_for(key)) for key in keys]
+    shown = [cut(each, 100) if isinstance(each, str) else each for each in parts]
+    key = shown[0] if len(shown) == 1 else " / ".join(as_text(each) or "-" for each in shown)
+    return _Group(hash(tuple(map(as_text, parts))), key)
 
 
 def _label(task: Task, key: str, value: Any) -> Any:
@@ -158,7 +172,7 @@ def _tell(wanted: TaskFilter, whole: _Tally, summed: str) -> str:
     if whole.repeats_values:
         once = "oncePerCase" if whole.sum.is_mixed else f"{whole.once_per_case.amount:f}"
         told += say(
-            f" Dabei zählt ein Wert in jeder Aufgabe, die ihn hat. Je Fall nur einmal gezählt: {once}.",
-            f" There a value counts in each task that has it. Counted once for each case: {once}.",
+            f" Falls gleiche Werte in einem Fall dasselbe meinen, sind es nur: {once}.",
+            f" If equal values in a case mean the same thing, it is only: {once}.",
         )
     return told

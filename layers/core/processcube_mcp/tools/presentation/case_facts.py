@@ -42,7 +42,7 @@ async def identify(
         "waitingSince": show_time(min(filter(None, waits), default=None)),
         "endedAt": show_time(instance.ended_at),
         "endEvent": case.end_name(instance),
-        "caught": instance.state == "error" and case.has_left_behind(instance),
+        "caught": instance.state == "error" and progress and progress.is_left_behind,
         "terminatedBy": name_of(stopper),
         "reason": reason,
         "parentProcessInstanceId": instance.parent_id,

@@ -93,7 +93,7 @@ async def sum_cases(
 ) -> Result:
     whole, by_end, counts = Sum(), defaultdict[str, Sum](Sum), Counter[str]()
 
-    async def read(followed: Followed | None, cases: Cases) -> tuple[str, list[Any]] | None:
+    async def read(followed: Followed | None, cases: Cases) -> tuple[str, list[Any] | None] | None:
         if not followed:
             return None
         instance, case = followed.instance, followed.case
@@ -101,7 +101,7 @@ async def sum_cases(
         values = await engine.case_data.latest_values(followed, key, cases)
         return case.end_name(instance) or instance.state, values
 
-    def take(rows: list[tuple[str, list[Any]]]) -> None:
+    def take(rows: list[tuple[str, list[Any] | None]]) -> None:
         for end, values in rows:
             counts[end] += 1
             whole.add(values)

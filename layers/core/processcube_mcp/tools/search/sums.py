@@ -17,9 +17,13 @@ class Sum:
     parts: defaultdict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
     without_key: int = 0
     not_a_number: int = 0
+    several_values: int = 0
 
-    def add(self, found: list[Any]) -> None:
-        """What one task or case has under the key."""
+    def add(self, found: list[Any] | None) -> None:
+        """What one task or case has under the key. None is for a case that has no single value."""
+        if found is None:
+            self.several_values += 1
+            return
         values = [each for each in found if each != ""]
         numbers = [number_in(each[:50]) if isinstance(each, str) else each for each in values]
         if not values:
@@ -45,10 +49,13 @@ class Sum:
         return {"sum": _exact(self.amount)}
 
     def facts(self) -> Json:
-        return self.amounts() | present({"withoutKey": self.without_key, "notANumber": self.not_a_number})
+        left_out = {"withoutKey": self.without_key, "notANumber": self.not_a_number}
+        return self.amounts() | present(left_out | {"severalValues": self.several_values})
 
     def tell(self, key: str) -> str:
-        told = say(f" Summe von {quote(key)}: {self.amount:f}.", f" Sum of {quote(key)}: {self.amount:f}.")
+        # A currency is named only if every value names it.
+        amount = f"{self.amount:f} {''.join(self.parts) * ('' not in self.parts)}".strip()
+        told = say(f" Summe von {quote(key)}: {amount}.", f" Sum of {quote(key)}: {amount}.")
         if self.is_mixed:
             told = say(
                 " Die Beträge haben mehrere Währungen, und jede hat ihre eigene Summe.",
@@ -60,6 +67,13 @@ class Sum:
                 f"{self.not_a_number} ohne Zahl darin.",
                 f" Not in the sum: {self.without_key} without that key, "
                 f"{self.not_a_number} with no number in it.",
+            )
+        if self.several_values:
+            told += say(
+                f" Nicht in der Summe: {self.several_values} mit verschiedenen Werten in aufgerufenen "
+                "Prozessen. Mit deren processModelId zählt jeder Aufruf für sich.",
+                f" Not in the sum: {self.several_values} whose called processes hold different values. "
+                "With the processModelId of such a process, each call counts on its own.",
             )
         return told
 

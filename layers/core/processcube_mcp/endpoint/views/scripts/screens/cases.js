@@ -33,6 +33,8 @@ async function draw(result, visit) {
   const empty = filtersOf(visit).length
     ? say("Kein Vorgang passt zu diesem Filter.", "No case matches this filter.")
     : say("Es gibt noch keine Vorgänge.", "There are no cases yet.");
+  const { withoutKey = 0, notANumber = 0, severalValues = 0 } = result.facts;
+  const leftOut = withoutKey + notANumber + severalValues;
   show(
     backButton(),
     heading(title(), "", list.count),
@@ -46,6 +48,14 @@ async function draw(result, visit) {
     "sum" in result.facts &&
       tiles(
         tile(amountInWords(result.facts.sum), say(`Summe von ${visit.args.sum}`, `Sum of ${visit.args.sum}`)),
+      ),
+    leftOut > 0 &&
+      notice(
+        "plain",
+        say(
+          `Vorgänge, die mangels eindeutiger Zahl nicht in der Summe sind: ${leftOut}.`,
+          `Cases that are not in the sum, for lack of one clear number: ${leftOut}.`,
+        ),
       ),
     list.isEmpty ? notice("plain", empty) : list.elements,
   );

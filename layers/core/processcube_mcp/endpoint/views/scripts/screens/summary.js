@@ -51,8 +51,8 @@ function draw({ facts: answer }, visit) {
       notice(
         "plain",
         say(
-          `Manche Beträge stehen in mehreren Aufgaben eines Falls. Je Fall einmal gezählt: ${amountInWords(facts.oncePerCase.sum)}.`,
-          `Some amounts are in several tasks of a case. Counted once for each case: ${amountInWords(facts.oncePerCase.sum)}.`,
+          `Falls gleiche Beträge in einem Fall dasselbe meinen, sind es nur: ${amountInWords(facts.oncePerCase.sum)}.`,
+          `If equal amounts in a case mean the same thing, it is only: ${amountInWords(facts.oncePerCase.sum)}.`,
         ),
       ),
     leftOut > 0 &&
