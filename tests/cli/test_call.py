@@ -67,6 +67,14 @@ def test_a_bad_token_is_not_repeated(command, demo, token):
     assert_fails(command("call", demo["mcp_url"], "whoami", "--token", token), 4, "token")
 
 
+def test_a_blocked_user_is_told_so(command, make_stack):
+    stack = make_stack(catalog_cache_seconds=0)
+    stack.assistant(token := stack.token("employee")).do("whoami")
+    stack.new_handler()({"action": "users", "command": "block", "user": "employee"}, None)
+
+    assert_fails(command("call", stack.mcp_url, "whoami", "--token", token), 4, "This user is blocked.")
+
+
 def through_the_browser(demo, user, home):
     browser = shlex.join([sys.executable, str(Path(__file__).with_name("browser.py")), user, "%s"])
     return subprocess.run(

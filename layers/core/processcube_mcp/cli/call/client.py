@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ from mcp.client.oauth import (
     OAuthError,
     OAuthUnavailableError,
 )
+from mcp.client.streamable_http import streamable_http_client
 
 from processcube_mcp import __version__
 from processcube_mcp.cli.call.failure import CallFailed, Exit
@@ -31,27 +33,36 @@ def call_tool(url: str, tool: str, arguments: dict[str, Any], token: str | None)
     # Else the SDK's log prints tracebacks.
     logging.getLogger("mcp").addHandler(logging.NullHandler())
     on_terminal = sys.stdin.isatty() and sys.stderr.isatty()
-    sent = False
+    sent, denial = False, ""
+
+    async def note_denial(response: httpx2.Response) -> None:
+        """The SDK drops the reason for which a signed-in user is refused."""
+        nonlocal denial
+        if response.status_code == httpx2.codes.FORBIDDEN and b"access_denied" in await response.aread():
+            with suppress(ValueError, KeyError):
+                denial = response.json()["error_description"]
 
     async def run() -> types.CallToolResult:
         nonlocal sent
-        async with Client(
-            url,
-            # BrowserAuth keeps its tokens in memory.
-            auth=BearerAuth(token) if token else BrowserAuth(NAME),
+        # BrowserAuth keeps its tokens in memory.
+        auth = BearerAuth(token) if token else BrowserAuth(NAME)
+        http = httpx2.AsyncClient(auth=auth, timeout=ANSWER_SECONDS, event_hooks={"response": [note_denial]})
+        client = Client(
+            streamable_http_client(url, http_client=http),
             client_info=types.Implementation(name=NAME, version=__version__),
             elicitation_callback=ask if on_terminal else None,
             read_timeout_seconds=ANSWER_SECONDS,
             # The check would list all tools after the call, and could hide that it was carried out.
             validate_tool_results=False,
-        ) as client:
+        )
+        async with http, client:
             sent = True
             return await client.call_tool(tool, arguments)
 
     try:
         return asyncio.run(run())
     except Exception as error:
-        raise _explained(error, url, sent) from None
+        raise CallFailed(Exit.NOT_SIGNED_IN, denial) if denial else _explained(error, url, sent) from None
 
 
 def _explained(error: Exception, url: str, sent: bool) -> CallFailed:
