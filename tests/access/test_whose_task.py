@@ -128,6 +128,23 @@ def test_a_case_without_a_starter_is_the_lanes(office, origin):
     assert "startedBy" not in shown(office.ben, case)
 
 
+def test_a_lane_that_is_named_as_personal_stays_so_if_its_starter_is_unknown(make_stack):
+    fill = user_task("Fill", lane="Employee")
+    mailed = diagram("Mailed", fill, approval(), starts=[start_event(message="mail", lane="Employee")])
+    both = (request(id, fill, approval()) for id in ("Own", "Other"))
+    stack = make_stack(*both, mailed, policy='personal_lanes = ["Employee"]')
+    ben, olga = stack.user("ben", "employee"), stack.user("olga", "operator")
+    case, _ = stack.engine.start("Own", owner_id="e-stranger"), stack.engine.start("Other")
+    stack.engine.start("Mailed", start_event_id="Start", owner_id="e-deployer")
+
+    assert {task["processModelId"] for task in ben.do("query-userTasks")["userTasks"]} == {"Other", "Mailed"}
+    assert not follows(ben, case)
+    [task] = inbox(olga, case, whose="team")
+    assert "unknown user (e-stranger)" in task["nobodyCanFinish"]
+    olga.do("hand-over-usertasks", taskIds=[task["taskId"]], to="ben")
+    assert len(inbox(ben, case)) == 1
+
+
 @pytest.mark.parametrize(("owner", "name"), [("e-anna", "anna"), ("ben", "ben")])
 def test_a_known_owner_from_the_portal_is_the_starter(office, owner, name):
     case = sent_back(office, office.engine.start("Claim", owner_id=owner))

@@ -86,6 +86,15 @@ class Case:
     def starter(self) -> Caller | None:
         return None if self.started_by and self.started_by.machine else self.started_by
 
+    @property
+    def unknown_starter(self) -> str | None:
+        """The engine's id of who started it there, if that is neither a known user nor an event."""
+        instance, process = self.instances.get(self.id), self.diagrams.get(self.id)
+        if self.started_by or not instance or instance.owner_id in self.service_ids:
+            return None
+        triggered = {event.id for event in (process.start_events if process else ()) if event.trigger}
+        return None if instance.start_event_id in triggered else instance.owner_id
+
     def above(self, instance_id: str) -> Iterator[Instance]:
         instance = self.instances.get(instance_id)
         while instance and (instance := self.instances.get(instance.parent_id or "")):
@@ -118,8 +127,10 @@ class Case:
         return name_of(self.people.engine_user(engine_id)) or f"{unknown} ({cut(engine_id, 60)})"
 
     def is_personal(self, lane: str | None) -> bool:
-        is_start_lane = is_among(lane, [self.start_lane])
-        return is_start_lane and self.starter is not None and not is_among(lane, self.policy.shared_lanes)
+        if not is_among(lane, [self.start_lane]) or is_among(lane, self.policy.shared_lanes):
+            return False
+        # An unknown starter may be a program that feeds a team's lane. Only the policy file can tell.
+        return bool(self.starter or (is_among(lane, self.policy.personal_lanes) and self.unknown_starter))
 
     def lane_of(self, step: Step) -> str | None:
         """The engine's word, else the diagram's, since the engine's parser loses some lanes."""

@@ -93,7 +93,7 @@ def is_meant_for(person: Caller, case: Case, step: Step, *, holder_is_barred: bo
         return False
     if step.id in case.record.freed:
         return True
-    is_starters = not case.starter or person.is_same(case.starter)
+    is_starters = person.is_same(case.starter) or not (case.starter or case.is_personal(case.start_lane))
     if step.assignees:
         return person.engine_id in step.assignees or (
             is_starters and not case.service_ids.isdisjoint(step.assignees)

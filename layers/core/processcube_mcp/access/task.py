@@ -131,7 +131,8 @@ class Task:
                 "Alle in dieser Lane haben den Fall gestartet oder schon daran gearbeitet.",
                 "Everyone in its lane has started the case or worked on it before.",
             )
-        whose = self.reserved_by or ", ".join(self.assigned_to) or self.started_by
+        starter = self.started_by or self.case.name_for(self.case.unknown_starter or "")
+        whose = self.reserved_by or ", ".join(self.assigned_to) or starter
         return say(
             f"Sie liegt bei {whose}, kann dort aber nicht erledigt werden. "
             "hand-over-usertasks gibt sie frei.",

@@ -82,6 +82,15 @@ def test_a_task_that_nobody_may_finish_is_named_without_its_data(make_stack, fau
     assert faults(stack) == {}
 
 
+def test_an_engine_user_who_starts_cases_and_is_not_mapped_is_named(make_stack, faults):
+    stack = make_stack(CLAIM, policy='personal_lanes = ["employee"]\nusers.colleague = "e-mapped"')
+    stack.assistant(stack.tokens["manager"]).do("whoami")
+    for owner in ("e-stranger", "e-mapped", None):
+        stack.engine.start("Claim", owner_id=owner)
+
+    assert only(faults(stack), "warning: starters").split("\n")[0].endswith(": 'e-stranger'.")
+
+
 def test_entries_of_the_rules_that_match_nothing_are_named(make_stack, faults):
     policy = """
         four_eyes = ["finish-usertask-approve", "A"]

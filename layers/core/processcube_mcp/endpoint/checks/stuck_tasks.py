@@ -1,18 +1,18 @@
-"""The open tasks that no known user may finish."""
+"""The open tasks that no known user may finish, or whose case no known user started."""
 
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC
 
-from processcube_mcp.access.caller import Caller
+from processcube_mcp.access.caller import Caller, is_among
 from processcube_mcp.access.cases import Cases
 from processcube_mcp.access.search import each_page
 from processcube_mcp.access.task import Task
 from processcube_mcp.access.tasks import Tasks
 from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.catalog.versions import Versions
-from processcube_mcp.endpoint.checks.finding import MAX_NAMED, CheckResult, ok, warning
+from processcube_mcp.endpoint.checks.finding import MAX_NAMED, CheckResult, listing, ok, warning
 from processcube_mcp.endpoint.services import Services
 from processcube_mcp.engine.paging import MAX_PAGE_SIZE
 from processcube_mcp.errors import ToolError
@@ -26,17 +26,24 @@ ADVICE = (
     "Give someone else the lane, or have an operator call hand-over-usertasks. "
     "A user is known from their first request."
 )
+STARTERS_ADVICE = (
+    "Map each person under [users] in policy.toml, or nothing keeps them from approving their own case. "
+    "Name a lane in which programs start under shared_lanes."
+)
 LIST_ADVICE = 'As an operator, call query-userTasks with whose: "team", which gives `nobodyCanFinish`.'
 
 
 async def check_stuck_tasks(catalog: Catalog, services: Services) -> list[CheckResult]:
     stuck = defaultdict[tuple[str, str], list[str]](list)
-    read, is_whole = 0, False
+    read, is_whole, strangers = 0, False, set[str]()
 
     def take(tasks: list[Task]) -> None:
         nonlocal read
         read += len(tasks)
         for task in tasks:
+            case = task.case
+            if case.start_lane and not is_among(case.start_lane, case.policy.shared_lanes):
+                strangers.update(filter(None, [case.unknown_starter]))
             if why := task.why_stuck():
                 # The name is the diagram's, since a live one may hold process data.
                 name = (task.drawn and task.drawn.name) or task.step.node_id
@@ -59,6 +66,9 @@ async def check_stuck_tasks(catalog: Catalog, services: Services) -> list[CheckR
     ]
     if len(findings) > MAX_NAMED:
         findings[MAX_NAMED:] = [warning(TOPIC, f"{len(findings) - MAX_NAMED} more kinds.", LIST_ADVICE)]
+    if strangers:
+        unmapped = f"Open cases were started by engine users that no user is mapped to: {listing(strangers)}."
+        findings.append(warning("starters", unmapped, STARTERS_ADVICE))
     if not is_whole:
         findings.append(warning(TOPIC, f"There was time to check only the oldest {read}.", LIST_ADVICE))
     return findings or [ok(TOPIC, f"A known user may finish each ({read} read).")]
