@@ -57,12 +57,12 @@ class Shared(Generic[Item, Answer]):
             if self._drops_abandoned:
                 waiting = {item: asked for item, asked in waiting.items() if not all(f.done() for f in asked)}
             try:
-                answers = await self._send(list(waiting))
+                answers = list(zip(await self._send(list(waiting)), waiting.values(), strict=True))
             except Exception as error:
                 for future in (f for futures in waiting.values() for f in futures if not f.done()):
                     future.set_exception(error)
             else:
-                for answer, futures in zip(answers, waiting.values(), strict=True):
+                for answer, futures in answers:
                     for future in (f for f in futures if not f.done()):
                         future.set_result(answer)
 

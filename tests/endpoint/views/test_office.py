@@ -255,6 +255,13 @@ def test_a_summary_gives_the_sum_once_for_each_case_where_that_differs(chat):
     chat.page.unroute_all(behavior="wait")
 
 
+def test_an_operator_s_briefing_leads_to_the_failed_cases(chat):
+    view = chat.show("get-briefing", {"sinceHours": 720}, "operator")
+    click(view, re.compile(r"\d+ failed"))
+    expect(view.get_by_role("heading", name="Cases")).to_be_visible()
+    expect(view.get_by_text("Datenabgleich").first).to_be_visible()
+
+
 def test_a_sum_of_cases_says_how_many_it_leaves_out(chat):
     rewrite_facts(chat, lambda facts: facts | {"withoutKey": 2, "severalValues": 1})
     view = chat.show("query-process-instances", INVOICES | {"sum": "amount"})

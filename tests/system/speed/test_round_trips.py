@@ -132,6 +132,15 @@ def test_a_briefing_with_cases_of_ones_own_takes_three(make_stack):
     assert ({row["processInstanceId"] for row in told["myCases"]}, len(waves)) == (cases, 3)
 
 
+def test_a_long_history_of_ones_own_is_read_in_larger_pages(make_stack):
+    emil = make_stack(LEAVE, catalog_cache_seconds=3600).user("emil", "employee")
+    for days in range(101):
+        emil.do("Leave", payload={"days": days})
+    with round_trips() as waves:
+        failed = emil.do("query-process-instances", startedByMe=True, state="error")
+    assert (failed["processInstances"], len(waves)) == ([], 4)
+
+
 def test_a_briefings_tasks_do_not_wait_for_its_cases(make_stack, monkeypatch):
     stack = make_stack(ORDER, catalog_cache_seconds=3600)
     anna = stack.user("anna", "clerk")

@@ -7,7 +7,7 @@ import pytest
 from processcube_mcp.access import search
 from processcube_mcp.tools.builtin import statistics
 from processcube_mcp_local.engine import Quirks
-from tests.support.diagrams import call_activity, diagram, field, for_each, parallel, user_task
+from tests.support.diagrams import call_activity, diagram, field, for_each, parallel, script, user_task
 from tests.tools.search.conftest import ORDER, PACKING, SALARY, day, numbers
 
 
@@ -123,6 +123,28 @@ def test_a_partial_count_is_never_given_as_a_whole_one(own_office, monkeypatch):
     ):
         reply = clerk.call(tool, **arguments)
         assert reply.data["incomplete"] and "total" not in reply.data and "INCOMPLETE" in reply.text
+
+
+@pytest.mark.parametrize("tasks_before_the_end", [1, 2])
+def test_cases_that_were_merely_started_do_not_hide_the_briefing_s_news(make_stack, tasks_before_the_end):
+    steps = [user_task(f"T{number}", lane="manager") for number in range(tasks_before_the_end)]
+    stack = make_stack(diagram("P", *steps, start_lane="staff"))
+    clerk = stack.user("clerk", "staff")
+    oldest, *_, newest = (clerk.do("P", payload={"n": n})["processInstanceId"] for n in range(7))
+    [task] = stack.engine.tasks(processInstanceId=oldest)
+    stack.user("max", "manager").do("finish-usertask", taskId=task["flowNodeInstanceId"], values={})
+    told = clerk.do("get-briefing")
+    ids = [row["processInstanceId"] for row in told["myCases"]]
+    assert (ids[:2], len(ids), told["moreCases"]) == ([oldest, newest], 5, True)
+
+
+@pytest.mark.parametrize(("count", "expected"), [(50, (50, None)), (55, (50, True)), (80, (50, True))])
+def test_the_briefing_counts_failed_cases_however_many_there_are(make_stack, count, expected):
+    stack = make_stack(diagram("P", script("Fail", "throw new Error('No');")))
+    for _ in range(count):
+        stack.engine.start("P")
+    told = stack.user("o", "operator").do("get-briefing")
+    assert (told["failedCases"], told.get("moreFailedCases")) == expected
 
 
 def test_the_briefing_has_the_urgent_tasks_follow_ups_and_own_cases_that_moved(own_office):

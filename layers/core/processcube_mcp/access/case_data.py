@@ -18,6 +18,9 @@ from processcube_mcp.forms.files import without_bytes
 from processcube_mcp.forms.masking import masked_token
 from processcube_mcp.json_values import values_at
 
+# What a case does within this time is taken as part of its start.
+FIRST_STEPS_SECONDS = 5
+
 
 @dataclass
 class Followed:
@@ -33,6 +36,13 @@ class Followed:
         with suppress(NoSuchInstance):
             self._progress = self._progress or await self._read_progress()
         return self._progress
+
+    @property
+    def has_moved_on(self) -> bool:
+        """From where its start took it, as far as its progress has been read."""
+        began, changed = self.instance.started_at, self._progress and self._progress.changed_at
+        is_later = began and changed and (changed - began).total_seconds() > FIRST_STEPS_SECONDS
+        return bool(is_later or self.case.record.acts) or self.instance.state != "running"
 
 
 class Visible(NamedTuple):

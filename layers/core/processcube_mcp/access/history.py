@@ -24,7 +24,7 @@ from processcube_mcp.engine.paging import Page, Pages, Position, from_memory, me
 from processcube_mcp.records.attempts import SETTLED_SECONDS
 from processcube_mcp.records.caller_lists import Started
 
-# So many of the caller's own cases are searched for a text at first.
+# So many of the caller's own cases are read at a time, for a text or once the newest were not enough.
 OWN_PER_PAGE = 200
 
 _Source = Callable[[Position | None], Pages[Any]]
@@ -204,8 +204,8 @@ class History:
         seen: set[str] = set()
         while True:
             starts = await self._cases.records.lists.newest_starts(self._caller.id, before, size)
-            # A text rules out most cases before their records are needed.
-            ahead = [start.instance_id for start in starts if start.instance_id and not wanted.text]
+            # A text rules out most cases before their records are needed, and so does age.
+            ahead = [s.instance_id for s in starts if s.instance_id and not (wanted.text or seen)]
             instances, _ = await asyncio.gather(
                 asyncio.gather(*map(self._started, starts)), self._cases.records.read(ahead, [])
             )
@@ -222,7 +222,7 @@ class History:
             yield Page(items, last := len(starts) < size)
             if last:
                 return
-            before = starts[-1][:2]
+            before, size = starts[-1][:2], max(size, OWN_PER_PAGE)
 
     async def _started(self, start: Started) -> Instance | None:
         """A start that was never answered is looked for, and settled either way."""

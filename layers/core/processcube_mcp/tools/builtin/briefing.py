@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from processcube_mcp.access.authorized_engine import AuthorizedEngine
+from processcube_mcp.access.case_data import Followed
 from processcube_mcp.access.history import InstanceFilter
 from processcube_mcp.access.search import each_page, first
 from processcube_mcp.access.task import Task
@@ -87,14 +88,23 @@ async def _failed(engine: AuthorizedEngine, since: datetime) -> Result:
         f" Fehlgeschlagene Fälle: {count}; query-process-instances mit state error nennt die Ursachen.",
         f" Failed cases: {count}; query-process-instances with state error gives the causes.",
     )
-    return Result(told, present({"failedCases": found.total})) if found.matches else Result()
+    facts = present({"failedCases": len(found.matches), "moreFailedCases": bool(found.rest)})
+    return Result(told, facts) if facts else Result()
 
 
 async def _moved(engine: AuthorizedEngine, since: datetime) -> Json:
+    """A case that the user has merely started is no news to them, so it only fills what room is left."""
+    merely_started: list[Followed] = []
+
+    def is_news(followed: Followed) -> bool:
+        if not followed.has_moved_on and len(merely_started) <= ROWS:
+            merely_started.append(followed)
+        return followed.has_moved_on
+
     pages = await engine.history.search(InstanceFilter(started_by_me=True, changed_after=since), None, 50)
-    found = await first(pages, ROWS, lambda followed: followed)
-    rows = await case_rows([each for _, each in found.matches], engine)
-    known = ("startedBy", "startedAt")
+    found = await first(pages, ROWS, lambda followed: followed, is_news)
+    cases = [each for _, each in found.matches] + merely_started
+    rows, known = await case_rows(cases[:ROWS], engine), ("startedBy", "startedAt")
     return {"myCases": [{k: v for k, v in row.items() if k not in known} for row in rows]} | present(
-        {"moreCases": bool(found.rest)}
+        {"moreCases": bool(found.rest or cases[ROWS:])}
     )

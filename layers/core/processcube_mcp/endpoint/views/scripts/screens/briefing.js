@@ -36,6 +36,12 @@ function draw({ facts }, { args }) {
       tile(count(newTasks), say(`neu in ${hours} Std.`, `new in ${hours} h`), {
         visit: visitTo("inbox", { newerThanHours: hours }),
       }),
+      facts.failedCases &&
+        tile(
+          amountInWords(facts.failedCases) + (facts.moreFailedCases ? "+" : ""),
+          say("fehlgeschlagen", "failed"),
+          { tone: "bad", visit: visitTo("cases", { state: "error", withinHours: hours }) },
+        ),
     ),
     !total &&
       !facts.incomplete &&
