@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 
 # Processes that trigger each other for ever must not hold up a request.
 _ACTIONS_AT_ONCE = 1000
-_TICK_SECONDS = 0.002
 
 
 class Clock:
@@ -23,11 +22,6 @@ class Clock:
 
     def stamp(self) -> str:
         return stamp(datetime.fromtimestamp(self.now(), UTC))
-
-    def tick(self) -> None:
-        """What follows gets a later stamp, as in an engine that has to write to a database in between."""
-        time.sleep(_TICK_SECONDS)
-        self._pretended = self._pretended and self._pretended + _TICK_SECONDS
 
     def after(self, seconds: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._agenda, (self.now() + max(seconds, 0), next(self._order), action))

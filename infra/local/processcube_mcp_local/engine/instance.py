@@ -188,7 +188,6 @@ class Instance:
             catches = node.event == "error" and node.trigger in (None, failure.code)
             if catches and node.attached_to == step.node.id:
                 step.close("error", error=failure.to_json())
-                self.runtime.clock.tick()
                 catcher = self.open.get(place) or Step(self, place, node)
                 self.finish_step(catcher, {"code": failure.code, "message": str(failure)})
                 return

@@ -4,6 +4,7 @@ import json
 import re
 
 import jwt
+import pytest
 
 from tests.cli.operating.doctor.findings import ORDER, only
 from tests.support.diagrams import diagram, field, user_task
@@ -82,8 +83,9 @@ def test_a_task_that_nobody_may_finish_is_named_without_its_data(make_stack, fau
     assert faults(stack) == {}
 
 
-def test_an_engine_user_who_starts_cases_and_is_not_mapped_is_named(make_stack, faults):
-    stack = make_stack(CLAIM, policy='personal_lanes = ["employee"]\nusers.colleague = "e-mapped"')
+@pytest.mark.parametrize("kind", ["personal", "shared"])
+def test_an_engine_user_who_starts_cases_and_is_not_mapped_is_named(make_stack, faults, kind):
+    stack = make_stack(CLAIM, policy=f'{kind}_lanes = ["employee"]\nusers.colleague = "e-mapped"')
     stack.assistant(stack.tokens["manager"]).do("whoami")
     for owner in ("e-stranger", "e-mapped", None):
         stack.engine.start("Claim", owner_id=owner)

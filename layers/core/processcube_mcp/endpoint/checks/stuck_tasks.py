@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC
 
-from processcube_mcp.access.caller import Caller, is_among
+from processcube_mcp.access.caller import Caller
 from processcube_mcp.access.cases import Cases
 from processcube_mcp.access.search import each_page
 from processcube_mcp.access.task import Task
@@ -27,8 +27,8 @@ ADVICE = (
     "A user is known from their first request."
 )
 STARTERS_ADVICE = (
-    "Map each person under [users] in policy.toml, or nothing keeps them from approving their own case. "
-    "Name a lane in which programs start under shared_lanes."
+    "Map each under [users] in policy.toml, or nothing keeps a person from approving their own case. "
+    "For a program, also name the lane in which it starts under shared_lanes."
 )
 LIST_ADVICE = 'As an operator, call query-userTasks with whose: "team", which gives `nobodyCanFinish`.'
 
@@ -41,9 +41,8 @@ async def check_stuck_tasks(catalog: Catalog, services: Services) -> list[CheckR
         nonlocal read
         read += len(tasks)
         for task in tasks:
-            case = task.case
-            if case.start_lane and not is_among(case.start_lane, case.policy.shared_lanes):
-                strangers.update(filter(None, [case.unknown_starter]))
+            if task.case.has_several_lanes and (stranger := task.case.unknown_starter):
+                strangers.add(stranger)
             if why := task.why_stuck():
                 # The name is the diagram's, since a live one may hold process data.
                 name = (task.drawn and task.drawn.name) or task.step.node_id
