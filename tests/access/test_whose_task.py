@@ -135,9 +135,12 @@ def test_a_lane_that_is_named_as_personal_stays_so_if_its_starter_is_unknown(mak
     stack = make_stack(*both, mailed, policy='personal_lanes = ["Employee"]')
     ben, olga = stack.user("ben", "employee"), stack.user("olga", "operator")
     case, _ = stack.engine.start("Own", owner_id="e-stranger"), stack.engine.start("Other")
-    stack.engine.start("Mailed", start_event_id="Start", owner_id="e-deployer")
+    olga.do("whoami")
+    for deployer in ("e-deployer", "olga"):
+        stack.engine.start("Mailed", start_event_id="Start", owner_id=deployer)
 
-    assert {task["processModelId"] for task in ben.do("query-userTasks")["userTasks"]} == {"Other", "Mailed"}
+    processes = sorted(task["processModelId"] for task in ben.do("query-userTasks")["userTasks"])
+    assert processes == ["Mailed", "Mailed", "Other"]
     assert not follows(ben, case)
     [task] = inbox(olga, case, whose="team")
     assert "unknown user (e-stranger)" in task["nobodyCanFinish"]

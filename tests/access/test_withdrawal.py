@@ -42,6 +42,7 @@ def with_event_sub_process(process_id, interrupting):
     return request(process_id, approval()).replace("</bpmn:process>", inner)
 
 
+POLICY = 'startable_processes = ["Ordered"]\n'
 DIAGRAMS = [
     with_event_sub_process("Aside", "false"),
     with_event_sub_process("Instead", "true"),
@@ -185,5 +186,5 @@ def test_a_message_that_starts_an_event_sub_process_counts(office, process, left
 
 
 def test_the_message_that_began_a_case_does_not_count(office):
-    case = office.engine.start("Ordered", owner_id="e-anna")
+    case = start(office.anna, "Ordered")
     assert withdraw(office.anna, case).data["state"] == "terminated"

@@ -207,7 +207,7 @@ def test_a_caught_failure_stays_caught_and_does_not_revive_its_case(make_stack, 
     steps = stack.engine.steps()
 
     listed = operator.call("query-process-instances", state="error", processModelId="Booking")
-    assert listed.data["processInstances"][0]["caught"] and "need no retry: 1." in listed.text
+    assert listed.data["processInstances"][0]["caught"] and "on their own: 1." in listed.text
     assert "has gone on" in operator.refused("retry-process-instance", processInstanceId=inner)
     assert stack.engine.steps() == steps
 
@@ -220,6 +220,35 @@ def test_a_failure_right_after_a_caught_one_gets_the_data(make_stack):
     operator, case = stack.user("o", "operator"), {"processInstanceId": stack.engine.start("P", {})}
     assert operator.do("get-process-instance", **case)["failedStep"]["name"] == "Fallback"
     assert operator.do("retry-process-instance", **case, data={"ok": True})["state"] == "finished"
+
+
+def test_an_older_step_that_fails_after_a_caught_failure_is_the_one_that_failed(make_stack):
+    call = call_activity("Call", "Inner", boundaries=[boundary("Caught", user_task("Mend"), error="")])
+    both = diagram("P", parallel([external_task("Post", name="Post")], [call]))
+    stack = make_stack(diagram("Inner", script("Early", "throw new Error('Early');")), both)
+    stack.engine.hold_external_tasks()
+    operator = stack.user("o", "operator")
+    case = {"processInstanceId": stack.engine.start("P", {}, at=datetime.now(UTC) - timedelta(seconds=1))}
+    stack.engine.fail(stack.engine.steps(flowNodeId="Post")[0]["flowNodeInstanceId"], "E42", "Refused")
+
+    assert operator.do("get-process-instance", **case)["failedStep"]["name"] == "Post"
+    assert cases(operator, processModelId="Inner")[0]["caught"]
+    operator.do("retry-process-instance", **case, data={"ok": True})
+    assert stack.engine.steps(flowNodeId="Post", state="suspended")[0]["startToken"] == {"ok": True}
+
+
+@pytest.mark.parametrize(("limit", "is_retried"), [("PT1M", False), ("PT1H", True)])
+def test_a_called_process_is_retried_only_if_it_was_terminated_with_its_case(make_stack, limit, is_retried):
+    call = call_activity("Call", "Inner", boundaries=[boundary("Late", user_task("Chase"), timer=limit)])
+    stack = make_stack(diagram("Inner", user_task("Work")), diagram("P", call))
+    operator, case = (
+        stack.user("o", "operator"),
+        stack.engine.start("P", at=datetime.now(UTC) - timedelta(minutes=5)),
+    )
+    operator.do("terminate-process-instance", processInstanceId=case)
+    [inner] = cases(operator, processModelId="Inner")
+    reply = operator.call("retry-process-instance", processInstanceId=inner["processInstanceId"])
+    assert (reply.is_error, "has gone on" in reply.text) == (not is_retried, not is_retried)
 
 
 def test_data_is_refused_where_it_would_not_reach_the_step_that_failed(make_stack):
@@ -242,16 +271,15 @@ def test_a_called_process_that_has_ended_is_not_run_again_by_a_retry(make_stack)
 
 
 def test_of_a_caught_and_a_standing_failure_in_a_batch_the_standing_one_is_retried(make_stack):
-    again = boundary("Caught", call_activity("Again", "Inner"), error="")
+    again = boundary("Caught", sub_process("Deeper", call_activity("Again", "Inner")), error="")
     outer = diagram("P", call_activity("Call", "Inner", boundaries=[again]))
     stack = make_stack(diagram("Inner", script("Fail", "throw new Error('No');")), outer)
-    for _ in range(8):
-        stack.engine.start("P", {})
+    stack.engine.start("P", {})
     rows = cases(operator := stack.user("o", "operator"), state="error", processModelId="Inner")
     ids = [row["processInstanceId"] for row in rows]
     results = operator.do("retry-process-instances", processInstanceIds=ids)["results"]
     assert [each["outcome"] == "done" for each in results] == ["caught" not in row for row in rows]
-    assert sum("caught" in row for row in rows) == 8
+    assert sum("caught" in row for row in rows) == 1
 
 
 def test_a_case_is_retried_once_if_both_it_and_its_called_process_are_named(make_stack):
@@ -501,6 +529,52 @@ def test_one_call_s_share_is_not_taken_for_its_case_s_amount(make_stack, togethe
         if count or together:
             facts = stack.user("u").do("query-process-instances", sum="amount")
             assert {key: facts[key] for key in ("sum", "severalValues") if key in facts} == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (
+            [script("Less", "return {amount: 98};"), call_activity("A", "Part"), call_activity("B", "Part")],
+            98,
+        ),
+        ([call_activity("A", "Part", properties={"payload": "{amount: token.current.amount}"})], 100),
+        ([call_activity("A", "Part", properties={"payload": "{amount: 30}"}), user_task("File")], None),
+        (
+            [
+                script("Split", "return [{amount: 50}, {amount: 40}];"),
+                for_each(user_task("L")),
+                user_task("F"),
+            ],
+            90,
+        ),
+        (
+            [
+                script("Split", "return [{amount: 50}, {amount: 50}];"),
+                for_each(user_task("L")),
+                user_task("F"),
+            ],
+            None,
+        ),
+    ],
+    ids=["changed on the way", "handed on", "a share handed back", "items", "equal items"],
+)
+def test_an_ended_case_counts_with_its_latest_amount_or_is_said_to_be_left_out(make_stack, steps, expected):
+    stack = make_stack(diagram("P", user_task("Head"), *steps), diagram("Part", user_task("Review")))
+    stack.user("starter").do("P", payload={"amount": 100})
+    while tasks := stack.engine.tasks():
+        stack.engine.finish(tasks[0]["flowNodeInstanceId"], tasks[0]["startToken"])
+    for user in ("starter", "colleague"):
+        facts = stack.user(user).do("query-process-instances", sum="amount")
+        assert (facts["sum"], facts.get("severalValues")) == ((expected, None) if expected else (0, 1))
+
+
+def test_a_correction_counts_although_another_branch_hands_the_old_amount_on(make_stack):
+    stack = make_stack(diagram("P", parallel([user_task("Mend")], [user_task("Slow")])))
+    stack.engine.start("P", {"amount": 100}, at=datetime.now(UTC) - timedelta(minutes=1))
+    for node, amount in (("Mend", 90), ("Slow", 100)):
+        stack.engine.finish(stack.engine.tasks(flowNodeId=node)[0]["flowNodeInstanceId"], {"amount": amount})
+        assert stack.user("u").do("query-process-instances", sum="amount")["sum"] == 90
 
 
 def test_an_amount_that_one_call_after_another_corrects_counts_as_it_is_last(make_stack):

@@ -80,7 +80,7 @@ class Case:
         """A person or a machine."""
         if self.record.starter:
             return self.people.user(self.record.starter.caller)
-        return self.engine_user(self.instances[self.id].owner_id) if self.id in self.instances else None
+        return self.engine_user(self._engine_starter)
 
     @property
     def starter(self) -> Caller | None:
@@ -88,12 +88,17 @@ class Case:
 
     @property
     def unknown_starter(self) -> str | None:
-        """The engine's id of who started it there, if that is neither a known user nor an event."""
+        """The engine's id of who started it there, if that is no known user."""
+        return None if self.started_by else self._engine_starter
+
+    @property
+    def _engine_starter(self) -> str | None:
+        """A case that a timer or a message began has an owner too, who did not start it."""
         instance, process = self.instances.get(self.id), self.diagrams.get(self.id)
-        if self.started_by or not instance or instance.owner_id in self.service_ids:
-            return None
         triggered = {event.id for event in (process.start_events if process else ()) if event.trigger}
-        return None if instance.start_event_id in triggered else instance.owner_id
+        if not instance or instance.owner_id in self.service_ids or instance.start_event_id in triggered:
+            return None
+        return instance.owner_id
 
     def above(self, instance_id: str) -> Iterator[Instance]:
         instance = self.instances.get(instance_id)
@@ -104,20 +109,29 @@ class Case:
         """The ids of an instance and of all below it."""
         return [id for id in self.diagrams if instance_id in (id, *(each.id for each in self.above(id)))]
 
-    @property
-    def has_multi_instance(self) -> bool:
-        return any(process and process.multi_instance for process in self.diagrams.values())
+    def may_be_collected(self, data: Any) -> bool:
+        """Whether it may be the list of what the rounds of a multi-instance activity gave."""
+        return isinstance(data, list) and any(each and each.multi_instance for each in self.diagrams.values())
 
     def is_for_one_item(self, step: Step, within: str) -> bool:
         """Whether it is, or lies in, a multi-instance activity of the instance `within` or of one below."""
-        nodes = [(step.instance_id, step.node_id)]
+        own = self.diagrams.get(step.instance_id), step.node_id
+        nodes = [own, *((process, node) for _, process, node in self._containers(step, within))]
+        return any(process and node in process.multi_instance for process, node in nodes)
+
+    def call_with_payload(self, step: Step, within: str) -> str | None:
+        """The innermost instance around it, below `within`, whose call has a payload of its own."""
+        around = self._containers(step, within)
+        return next(
+            (id for id, process, node in around if process and node in process.calls_with_payload), None
+        )
+
+    def _containers(self, step: Step, within: str) -> Iterator[tuple[str, Process | None, str]]:
+        """Each instance around a step and below `within`, with the diagram and the node that run it."""
         line = filter(None, (self.instances.get(step.instance_id), *self.above(step.instance_id)))
         for each in takewhile(lambda each: each.id != within, line):
             call = self.call_paths.get(each.id, "").rstrip(">").rpartition(">")[2]
-            nodes.append((each.parent_id or "", each.sub_process_id or call))
-        return any(
-            (process := self.diagrams.get(id)) and node in process.multi_instance for id, node in nodes
-        )
+            yield each.id, self.diagrams.get(each.parent_id or ""), each.sub_process_id or call
 
     def engine_user(self, engine_id: str | None) -> Caller | None:
         return None if engine_id in self.service_ids else self.people.engine_user(engine_id)

@@ -1,12 +1,14 @@
 """Rule 9: the data of a case that a caller may see."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from processcube_mcp.access.case import Case
+from processcube_mcp.access.case_value import Reading, case_value
 from processcube_mcp.access.cases import Cases
 from processcube_mcp.access.instances import Instances, NoSuchInstance, OwnData
 from processcube_mcp.access.progress import Progress
@@ -72,64 +74,47 @@ class CaseData:
         return [*(task.shown_data for task in tasks), *map(_result_of, tasks)]
 
     async def latest_values(self, followed: Followed, key: str, cases: Cases) -> list[Any] | None:
-        """What a key leads to in the latest data that has it, in the instance or below it.
-
-        None where called processes have values of their own, of which none need be the whole.
-        """
+        """What a key leads to in the instance or below it, as `case_value` tells."""
         case, within = followed.case, followed.instance.id
 
-        def values_in(*data: Any) -> list[Any]:
-            for each in data:
-                found = values_at(each, key)
-                # A multi-instance activity gets and gives a list, which may repeat the whole for each item.
-                is_for_items = isinstance(each, list) and found[1:] and case.has_multi_instance
-                if found and MASK not in found and not is_for_items:
-                    return found
-            return []
+        def reading(data: Any, call: str | None = None) -> Reading:
+            return Reading(values_at(data, key), case.may_be_collected(data), call)
+
+        def readings_of(task: Task) -> list[Reading]:
+            call = case.call_with_payload(task.step, within)
+            return _shown(reading(task.shown_data, call), reading(_result_of(task), call))
 
         waiting, own, past = await self.of(followed, cases)
-        payload, result = own or (None, None)
-        if values := values_in(result):
-            return values
-        past.sort(key=lambda task: task.step.ended_at.timestamp() if task.step.ended_at else 0)
         # A process may be called several times in one case, each time with other values.
         family = case.family_of(within)
-        course = [
-            _Seen(task, given or left, left)
+        by_task = [
+            (task, readings)
             for task in (*past, *reversed(waiting))
+            # An item of a multi-instance activity has only its own share.
             if task.instance_id in family and not case.is_for_one_item(task.step, within)
-            for given in [values_in(task.shown_data)]
-            if (left := values_in(_result_of(task)) or given)
+            if (readings := readings_of(task))
         ]
-        if not course:
-            return values_in(payload)
-        if _are_shares(course, case, within):
-            return None
-        task, _, values = course[-1]
-        # A list may have lost its end.
-        whole = await self._tasks.find(task.id) if task.step.is_abridged and values[1:] else None
-        return values_in(_result_of(whole), whole.shown_data) if whole else values
+        by_task.sort(key=lambda pair: _written_at(*pair))
+        for task, readings in by_task[-1:]:
+            may_lack_its_end = task.step.is_abridged and len(readings[-1].values) > 1
+            if may_lack_its_end and (whole := await self._tasks.find(task.id)):
+                readings[:] = readings_of(whole)
+        payload, result = own or (None, None)
+        course = (each for _, readings in by_task for each in readings)
+        return case_value(_shown(Reading(values_at(payload, key)), *course, reading(result)))
 
 
-class _Seen(NamedTuple):
-    """A task, and a key's values before and after it."""
-
-    task: Task
-    before: list[Any]
-    after: list[Any]
+def _shown(*readings: Reading) -> list[Reading]:
+    return [each for each in readings if each.values and MASK not in each.values]
 
 
-def _are_shares(course: list[_Seen], case: Case, within: str) -> bool:
-    """Whether the course ends in several calls, of which one began with a value that was not there before."""
-    own_path, calls, has_jumped, known = case.call_paths.get(within, ""), set[str](), False, list[Any]()
-    for task, before, after in course:
-        if (call := case.call_paths.get(task.instance_id, "")) == own_path:
-            calls, has_jumped = set(), False
-        elif call not in calls:
-            calls.add(call)
-            has_jumped |= bool(known) and before not in known
-        known += before, after
-    return has_jumped and len(calls) > 1
+def _written_at(task: Task, readings: list[Reading]) -> tuple[float, float]:
+    """A task that hands a value on unchanged does not undo what another branch has corrected meanwhile."""
+    step = task.step
+    ended = step.ended_at.timestamp() if step.ended_at else math.inf if step.waiting else 0
+    is_unchanged = len(readings) == 2 and readings[0].values == readings[1].values
+    is_as_given = is_unchanged or step.state != "finished"
+    return (step.started_at.timestamp() if is_as_given and step.started_at else ended), ended
 
 
 async def _waiting(followed: Followed) -> list[Task]:

@@ -9,8 +9,9 @@ from processcube_mcp.access.arrivals import has_others_message
 from processcube_mcp.access.caller import Caller
 from processcube_mcp.access.case import Case
 from processcube_mcp.access.cases import Cases
-from processcube_mcp.access.progress import STOPPED, Progress, SeenStep, course_of
+from processcube_mcp.access.progress import Progress, SeenStep, course_of
 from processcube_mcp.access.rules import Access, may_follow, may_send_to
+from processcube_mcp.access.stops import STOPPED, is_left_behind
 from processcube_mcp.access.tasks import Tasks
 from processcube_mcp.access.visible_data import needs_history, result_for
 from processcube_mcp.catalog.snapshot import Catalog
@@ -70,18 +71,14 @@ class Instances:
         if self._caller.operator and any(step.error for step in known):
             # A failure's cause may quote a password.
             case = await cases.with_past_passwords(case)
-        return Progress(instance, seen, case, self._caller, await self._is_left_behind(instance, case))
+        return Progress(instance, seen, case, self._caller, await self.is_left_behind(instance, case))
 
-    async def _is_left_behind(self, instance: Instance, case: Case) -> bool:
+    async def is_left_behind(self, instance: Instance, case: Case) -> bool:
         if instance.state not in STOPPED:
             return False
-        above = list(case.above(instance.id))
-        # A failure that nothing catches makes all above it fail.
-        if any(each.state not in ("error", instance.state) for each in above):
-            return True
-        steps = await self._engine.unfinished_steps_of.many(each.id for each in above)
-        starts = (step.started_at for each in steps for step in each if step.state == "error")
-        return any(start and instance.ended_at and start > instance.ended_at for start in starts)
+        failed = (each.id for each in case.above(instance.id) if each.state == "error")
+        steps = await self._engine.unfinished_steps_of.many(failed)
+        return is_left_behind(instance, [step for each in steps for step in each], case)
 
     async def course(self, instance: Instance, case: Case, *, history: bool) -> list[tuple[Step, str | None]]:
         """The steps so far, with their lanes, of a followed instance and of those below it."""

@@ -4,16 +4,15 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from processcube_mcp.access.caller import Caller
 from processcube_mcp.access.case import Case
+from processcube_mcp.access.stops import CONTAINERS, failed_step
 from processcube_mcp.access.task import Task
 from processcube_mcp.engine.models import Instance, Step
 
-# They are open for as long as what they hold is, and fail when that does.
-CONTAINERS = ("bpmn:SubProcess", "bpmn:CallActivity")
 JOINS = ("bpmn:ParallelGateway", "bpmn:InclusiveGateway")
-STOPPED = ("error", "terminated")
 
 
 def course_of(steps: list[Step]) -> list[Step]:
@@ -93,16 +92,11 @@ class Progress:
         """What has to happen for it to go on. A boundary event only may."""
         return [seen for seen in self.waiting if not seen.step.is_boundary_event]
 
-    @property
+    @cached_property
     def failed(self) -> SeenStep | None:
         """The innermost step at which it last failed."""
-        if self.instance.state != "error":
-            return None
-        failures = [seen for seen in reversed(self.steps) if seen.step.state == "error"]
-        if failures and (since := failures[0].step.started_at):
-            # One that was over before the last began has been caught or retried.
-            failures[1:] = [seen for seen in failures[1:] if (seen.step.ended_at or since) >= since]
-        return max(failures, key=lambda seen: seen.step.type not in CONTAINERS, default=None)
+        step = failed_step(self.instance, [seen.step for seen in self.steps], self.case)
+        return next((seen for seen in self.steps if seen.step is step), None)
 
     @property
     def is_at_rest(self) -> bool:

@@ -181,6 +181,8 @@ class Process:
     node_lanes: dict[str, str | None] = field(default_factory=dict)
     # Each call activity with the process id that it names.
     calls: dict[str, str] = field(default_factory=dict)
+    # Those that give the called process a payload of their own, in place of the token.
+    calls_with_payload: tuple[str, ...] = ()
     has_sub_processes: bool = False
     # The activities that run once for each item of a list.
     multi_instance: tuple[str, ...] = ()

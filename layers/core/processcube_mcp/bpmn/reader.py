@@ -105,6 +105,9 @@ def _process(element: Element, pool: Element, root_elements: dict[str, Element])
         tasks=tuple(_task(node, timers[node.id]) for node in of_kind(*_TASK_KINDS)),
         node_lanes={node.id: node.lane for node in nodes.values()},
         calls={node.id: _reference(node.element.get("calledElement")) for node in of_kind("callActivity")},
+        calls_with_payload=tuple(
+            n.id for n in of_kind("callActivity") if _properties(n.element).get("payload")
+        ),
         has_sub_processes=bool(of_kind(*_SUB_PROCESSES)),
         multi_instance=tuple(
             id for id, node in nodes.items() if "multiInstanceLoopCharacteristics" in map(_kind, node.element)

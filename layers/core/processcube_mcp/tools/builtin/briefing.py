@@ -13,7 +13,7 @@ from processcube_mcp.access.search import each_page, first
 from processcube_mcp.access.task import Task
 from processcube_mcp.engine.paging import MAX_PAGE_SIZE
 from processcube_mcp.forms.dates import to_period
-from processcube_mcp.json_values import Json, present
+from processcube_mcp.json_values import present
 from processcube_mcp.language import say
 from processcube_mcp.tools.base import Session, builtin
 from processcube_mcp.tools.presentation.case_facts import case_rows
@@ -48,7 +48,7 @@ async def get_briefing(
         counts["newTasks"] += sum(t.step.started_at is not None and t.step.started_at >= since for t in tasks)
 
     pages = await TaskFilter(engine).pages(None, MAX_PAGE_SIZE)
-    is_whole, cases, failed = await asyncio.gather(
+    is_whole, moved, failed = await asyncio.gather(
         each_page(pages, take), _moved(engine, since), _failed(engine, since)
     )
     due = follow_ups.found(is_whole=True)
@@ -67,9 +67,7 @@ async def get_briefing(
             f" urgent hat die ersten {ROWS}; alle nennt query-userTasks mit sortBy due.",
             f" urgent has the first {ROWS}; query-userTasks with sortBy due lists all.",
         )
-    if cases["myCases"]:
-        told += say(" In myCases hat sich etwas getan.", " myCases has news.")
-    told, cases = told + failed.message, cases | failed.data
+    told, cases = told + moved.message + failed.message, moved.data | failed.data
     if is_whole:
         return Result(told, counts | rows | cases)
     return Result(
@@ -92,7 +90,7 @@ async def _failed(engine: AuthorizedEngine, since: datetime) -> Result:
     return Result(told, facts) if facts else Result()
 
 
-async def _moved(engine: AuthorizedEngine, since: datetime) -> Json:
+async def _moved(engine: AuthorizedEngine, since: datetime) -> Result:
     """A case that the user has merely started is no news to them, so it only fills what room is left."""
     merely_started: list[Followed] = []
 
@@ -105,6 +103,6 @@ async def _moved(engine: AuthorizedEngine, since: datetime) -> Json:
     found = await first(pages, ROWS, lambda followed: followed, is_news)
     cases = [each for _, each in found.matches] + merely_started
     rows, known = await case_rows(cases[:ROWS], engine), ("startedBy", "startedAt")
-    return {"myCases": [{k: v for k, v in row.items() if k not in known} for row in rows]} | present(
-        {"moreCases": bool(found.rest or cases[ROWS:])}
-    )
+    facts = {"myCases": [{k: v for k, v in row.items() if k not in known} for row in rows]}
+    told = say(" In myCases hat sich etwas getan.", " myCases has news.") if found.matches else ""
+    return Result(told, facts | present({"moreCases": bool(found.rest or cases[ROWS:])}))

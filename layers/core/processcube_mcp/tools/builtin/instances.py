@@ -93,8 +93,8 @@ def _tell_failures(rows: list[Json]) -> str:
     standing, told = [row for row in rows if "caught" not in row], ""
     if caught := len(rows) - len(standing):
         told += say(
-            f" Davon abgefangen, also nicht wieder anzustoßen: {caught}.",
-            f" Of these, failures that were caught and need no retry: {caught}.",
+            f" Davon abgefangen und nicht einzeln wieder anzustoßen: {caught}.",
+            f" Of these, caught and not to be retried on their own: {caught}.",
         )
     causes = filter(None, (row.get("failedStep", {}).get("cause") for row in standing))
     if len(counts := Counter((each.get("class"), each.get("code")) for each in causes)) > 1:

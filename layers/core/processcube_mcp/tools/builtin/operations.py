@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from processcube_mcp.access.acts import Intent
-from processcube_mcp.access.progress import STOPPED, Progress
+from processcube_mcp.access.progress import Progress
+from processcube_mcp.access.stops import STOPPED
 from processcube_mcp.engine.errors import NotDone
-from processcube_mcp.engine.models import Instance
 from processcube_mcp.errors import ToolError
 from processcube_mcp.forms.masking import masked_alone
 from processcube_mcp.forms.payload import any_object
@@ -168,7 +168,7 @@ async def retry_process_instance(
         arguments=arguments,
         idempotency=_retry_idempotency(arguments, progress, session),
         ids={"processModelId": instance.process_id, "processInstanceId": instance.id},
-        precondition_error=_left_to_another_item(process_instance_id, progress, session)
+        precondition_error=await _left_to_another_item(process_instance_id, progress, session)
         or _why_no_retry(progress, step_id, data),
         confirmation_scope=run,
         session=session,
@@ -242,19 +242,16 @@ def _retry_idempotency(arguments: Arguments, progress: Progress, session: Sessio
     return replace(rules, fingerprints=[*rules.fingerprints, RETRY], aliases=(f"{RETRY}#{instance_id}",))
 
 
-def _left_to_another_item(instance_id: str, progress: Progress, session: Session) -> ToolError | None:
+async def _left_to_another_item(instance_id: str, progress: Progress, session: Session) -> ToolError | None:
     """Of a case's instances in a batch always the same one acts, or a resent batch would retry it again."""
     if not (session.batch and session.batch.tool_name == RETRY_MANY):
         return None
     case, caller = progress.case, session.engine.caller
     named = (case.instances.get(item["processInstanceId"]) for item in session.batch.items)
     known = [each for each in named if each and caller.may_know(each.process_id)]
-
-    def rank(each: Instance) -> tuple[int, float, str]:
-        """The highest, and then the newest, since an earlier one's failure may have been caught."""
-        return -len(list(case.above(each.id))), each.started_at.timestamp() if each.started_at else 0, each.id
-
-    if not known or (chosen := max(known, key=rank).id) == instance_id:
+    ids = [each.id for each in known if not await session.engine.instances.is_left_behind(each, case)]
+    chosen = min(ids, key=lambda id: (len(list(case.above(id))), id), default=instance_id)
+    if chosen == instance_id or progress.is_left_behind:
         return None
     return ToolError(
         say(

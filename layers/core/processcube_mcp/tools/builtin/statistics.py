@@ -15,8 +15,8 @@ from processcube_mcp.access.authorized_engine import AuthorizedEngine
 from processcube_mcp.access.case_data import Followed
 from processcube_mcp.access.cases import Cases
 from processcube_mcp.access.history import InstanceFilter
-from processcube_mcp.access.progress import CONTAINERS
 from processcube_mcp.access.search import Found, checked, each_page, first
+from processcube_mcp.access.stops import CONTAINERS
 from processcube_mcp.engine.models import Instance, Step
 from processcube_mcp.engine.paging import MAX_PAGE_SIZE
 from processcube_mcp.errors import ToolError

@@ -30,7 +30,7 @@ _FACTS = {
 
 @dataclass(frozen=True)
 class _Group:
-    # Of the whole text, since the key is cut, and since Python takes true for 1.
+    # A hash of the whole text, which may be long. The key is cut, and Python takes true for 1.
     identity: int
     key: Any = field(compare=False)
 
@@ -54,8 +54,7 @@ class _Tally:
         earlier = self.values_by_case.setdefault(task.case.id, set())
         if key:
             self.sum.add(values := values_of(task, key))
-            # After a multi-instance activity, the data lists what each of its tasks gave.
-            is_collected = isinstance(task.shown_data, list) and task.case.has_multi_instance
+            is_collected = task.case.may_be_collected(task.shown_data)
             for each in [[value] for value in values] if is_collected else [values]:
                 if (spelled := hash(tuple(map(as_text, each)))) not in earlier:
                     earlier.add(spelled)

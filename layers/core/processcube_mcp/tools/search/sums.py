@@ -53,8 +53,9 @@ class Sum:
         return self.amounts() | present(left_out | {"severalValues": self.several_values})
 
     def tell(self, key: str) -> str:
-        # A currency is named only if every value names it.
-        amount = f"{self.amount:f} {''.join(self.parts) * ('' not in self.parts)}".strip()
+        amount = f"{self.amount:f}"
+        if len(self.parts) == 1 and (currency := next(iter(self.parts))):
+            amount += f" {currency}"
         told = say(f" Summe von {quote(key)}: {amount}.", f" Sum of {quote(key)}: {amount}.")
         if self.is_mixed:
             told = say(
@@ -70,10 +71,10 @@ class Sum:
             )
         if self.several_values:
             told += say(
-                f" Nicht in der Summe: {self.several_values} mit verschiedenen Werten in aufgerufenen "
-                "Prozessen. Mit deren processModelId zählt jeder Aufruf für sich.",
-                f" Not in the sum: {self.several_values} whose called processes hold different values. "
-                "With the processModelId of such a process, each call counts on its own.",
+                f" Nicht in der Summe: {self.several_values} mit mehreren Werten, von denen keiner sicher "
+                "für den ganzen Fall steht.",
+                f" Not in the sum: {self.several_values} with several values, of which none surely stands "
+                "for the whole case.",
             )
         return told
 
