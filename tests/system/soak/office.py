@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 from tests.support import diagrams as draw
 from tests.support.process import Died
@@ -34,6 +35,10 @@ def diagrams(lane, version=0):
         draw.diagram(f"Order_{lane}", check, hand_over, ship, close, **about),
         draw.diagram(f"Ticker_{lane}", ticks, **about),
     )
+
+
+def clock_moved(seconds):
+    return patch.object(time, "time", lambda now=time.time: now() + seconds)
 
 
 def says_only_try_again(told):
@@ -88,10 +93,12 @@ class Caller:
     def settle(self, handler):
         """A minute later, does what "outcome unknown" advises."""
         self._user = self._stack.user(f"user{self.number}", *self._groups, handler=handler)
-        for marks, tool, arguments in self._unclear:
-            self.notes.counts["unknown at first"] += sum(map(self.notes.is_unknown, marks))
-            self._try(marks, tool, arguments)
-        self._look()
+        # The minute passes for the engine too, or a resent message would fall within another's minute.
+        with clock_moved(61):
+            for marks, tool, arguments in self._unclear:
+                self.notes.counts["unknown at first"] += sum(map(self.notes.is_unknown, marks))
+                self._try(marks, tool, arguments)
+            self._look()
 
     def _start(self):
         mark = self._mark()

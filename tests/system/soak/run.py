@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 
 from tests.support.process import FunctionProcess
-from tests.system.faults.rig import deciding, proxied_stack, records_aged
+from tests.system.faults.rig import deciding, proxied_stack
 from tests.system.soak.claims import CLAIM, OVERSEERS, STEPS, Claimant
 from tests.system.soak.office import AGAIN, LANES, MARK, Caller, diagrams
 from tests.system.soak.violations import violations
@@ -144,9 +144,8 @@ def soak(
             for each in beside:
                 each.result()
 
-        with records_aged(61):
-            for caller in people:
-                caller.settle(stack.handler)
+        for caller in people:
+            caller.settle(stack.handler)
 
         counts = sum((caller.notes.counts for caller in people), chaos.counts + compare(people, stack.engine))
         counts["finished twice"] = sum(requests > 1 for requests in finishes.values())

@@ -1,7 +1,7 @@
 """The soak in short. The seed fixes the callers' choices; how they interleave is up to the machine."""
 
 import itertools
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, patch
 
 import pytest
 from starlette.responses import Response
@@ -10,10 +10,12 @@ from processcube_mcp.access import tasks
 from processcube_mcp.access.acts import Acts
 from processcube_mcp.access.instances import Instances
 from processcube_mcp.access.rules import Guard
+from processcube_mcp.engine.client import Engine
+from processcube_mcp.engine.errors import OutcomeUnknown
 from tests.system.faults.client import Told
 from tests.system.soak.claims import CLAIM, Asked, Claimant
-from tests.system.soak.office import LANES, MARK, Caller
-from tests.system.soak.run import is_denied, shortcomings, soak
+from tests.system.soak.office import LANES, MARK, Caller, clock_moved, diagrams
+from tests.system.soak.run import compare, is_denied, shortcomings, soak
 from tests.system.soak.violations import RULES, Finished, closed_to, violations, was_taken_away
 
 
@@ -25,6 +27,20 @@ def test_nothing_is_doubled_lost_or_seen_across_lanes(emulator, issuer):
     assert figures["second actions"] > 5 and figures["claim steps"] > 0, figures
     # It ends while the functions still warm up, too early to judge their memory.
     assert set(shortcomings(figures)) <= {"memory"}, figures
+
+
+def test_two_lost_messages_to_one_step_are_both_settled(make_stack):
+    stack = make_stack(*diagrams("red"), policy="shared_lanes = ['red']")
+    caller = Caller(0, 1, stack, stack.handler)
+    with patch.object(Engine, "send_message", side_effect=OutcomeUnknown("no reply")):
+        with clock_moved(-62):
+            caller._message()
+        caller._message()
+
+    caller.settle(stack.handler)
+
+    assert caller.notes.counts["unknown at first"] == 2
+    assert +compare([caller], stack.engine) == {"writes": 2}
 
 
 def careless(app):
