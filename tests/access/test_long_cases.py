@@ -1,11 +1,11 @@
 """A case that loops, or that many people work on, keeps all that the rules need, in records that fit."""
 
 import json
-import time
 
 import pytest
 
 from tests.access.staff import NO, YES, approval, hand_over, inbox, request, shown, start
+from tests.support.clock import clock_moved
 from tests.support.diagrams import manual_task, message_catch, parallel, repeat_while
 
 MOVED = 4
@@ -94,10 +94,9 @@ def test_an_answer_that_never_arrived_is_not_taken_for_a_later_one(office, wait)
     assert [step.get("finishedBy") for step in shown(office.anna, case)["steps"]][:4] == ["lena"] * 4
 
 
-def test_nor_for_that_of_a_stranger_in_the_portal(office, monkeypatch):
-    task, now = office.task(case := start(office.anna, "Loop")), time.time
-    with monkeypatch.context() as earlier, office.never_arrives("finish"):
-        earlier.setattr(time, "time", lambda: now() - 62)
+def test_nor_for_that_of_a_stranger_in_the_portal(office):
+    task = office.task(case := start(office.anna, "Loop"))
+    with clock_moved(-62), office.never_arrives("finish"):
         assert office.max.call("finish-usertask", taskId=task, values=NO).data["outcome"] == "unknown"
     office.engine.finish(task, YES, user_id="e-stranger")
 

@@ -1,7 +1,5 @@
 """Rule 8: the starter withdraws a case."""
 
-import time
-
 import pytest
 
 from tests.access.staff import (
@@ -13,6 +11,7 @@ from tests.access.staff import (
     start,
     withdraw,
 )
+from tests.support.clock import clock_moved
 from tests.support.diagrams import (
     boundary,
     diagram,
@@ -113,10 +112,9 @@ def test_a_message_that_does_not_interrupt_counts_too(office, is_own, state):
 
 
 @pytest.mark.parametrize(("sender", "state"), [("head", "terminated"), ("anna", "running")])
-def test_a_message_that_never_arrived_counts_for_nobody(office, monkeypatch, sender, state):
-    case, now = start(office.anna, "Mail"), time.time
-    with monkeypatch.context() as earlier, office.never_arrives("send_message"):
-        earlier.setattr(time, "time", lambda: now() - 62)
+def test_a_message_that_never_arrived_counts_for_nobody(office, sender, state):
+    case = start(office.anna, "Mail")
+    with clock_moved(-62), office.never_arrives("send_message"):
         reply = getattr(office, sender).call("send-message", processInstanceId=case, messageName="go")
     assert reply.data["outcome"] == "unknown"
     if sender == "anna":
@@ -165,10 +163,9 @@ def test_a_message_from_outside_still_counts_once_the_event_has_stopped_waiting(
     assert withdraw(office.anna, case).data.get("code") == "too_late_to_withdraw"
 
 
-def test_the_starters_lost_message_does_not_stand_for_a_later_one(office, any_engine, monkeypatch):
-    case, now = start(office.anna, "Nudged"), time.time
-    with monkeypatch.context() as earlier, office.never_arrives("send_message"):
-        earlier.setattr(time, "time", lambda: now() - 62)
+def test_the_starters_lost_message_does_not_stand_for_a_later_one(office, any_engine):
+    case = start(office.anna, "Nudged")
+    with clock_moved(-62), office.never_arrives("send_message"):
         office.anna.refused("send-message", processInstanceId=case, messageName="go")
     office.engine.send_message("go", case, {})
 

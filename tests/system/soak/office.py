@@ -5,9 +5,9 @@ import re
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from unittest.mock import patch
 
 from tests.support import diagrams as draw
+from tests.support.clock import clock_moved
 from tests.support.process import Died
 from tests.system.faults.client import told_by
 
@@ -35,10 +35,6 @@ def diagrams(lane, version=0):
         draw.diagram(f"Order_{lane}", check, hand_over, ship, close, **about),
         draw.diagram(f"Ticker_{lane}", ticks, **about),
     )
-
-
-def clock_moved(seconds):
-    return patch.object(time, "time", lambda now=time.time: now() + seconds)
 
 
 def says_only_try_again(told):

@@ -12,9 +12,10 @@ from processcube_mcp.access.instances import Instances
 from processcube_mcp.access.rules import Guard
 from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.errors import OutcomeUnknown
+from tests.support.clock import clock_moved
 from tests.system.faults.client import Told
 from tests.system.soak.claims import CLAIM, Asked, Claimant
-from tests.system.soak.office import LANES, MARK, Caller, clock_moved, diagrams
+from tests.system.soak.office import LANES, MARK, Caller, diagrams
 from tests.system.soak.run import compare, is_denied, shortcomings, soak
 from tests.system.soak.violations import RULES, Finished, closed_to, violations, was_taken_away
 
