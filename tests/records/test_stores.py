@@ -16,6 +16,7 @@ from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.catalog.store import GRACE_SECONDS, CatalogStore
 from processcube_mcp.records.attempts import Attempt, Attempts
 from processcube_mcp.records.table import Record, RecordTable, Update
+from processcube_mcp.shared_requests import SIDE_BY_SIDE
 
 run = asyncio.run
 
@@ -146,30 +147,38 @@ def test_attempts_whose_transaction_is_cancelled_are_saved_one_by_one(table, rea
 
 @pytest.mark.parametrize("is_queued", [True, False], ids=["queued", "in a transaction that fails"])
 def test_an_attempt_that_was_given_up_is_not_written_after_it_was_freed(table, is_queued):
-    aws, arrived, go_on = Aws(), threading.Event(), threading.Event()
+    aws, arrivals, go_on = Aws(), threading.Semaphore(0), threading.Event()
 
     def hold(**_):
-        arrived.set()
-        go_on.wait(10)
+        arrivals.release()
+        go_on.wait()
 
     aws.dynamodb.meta.events.register("before-call.dynamodb.TransactWriteItems", hold)
-    records = RecordTable(aws, table)
-    run(records.put(Record("a", {})))
+    attempts = Attempts(records := RecordTable(aws, table))
+    run(records.put(Record("taken", {})))
+
+    def save(*keys):
+        return [asyncio.create_task(attempts.save(each, 60)) for each in attempts_on(*keys)]
 
     async def give_up():
-        attempts = Attempts(records)
-        mine, later, *others = attempts_on("mine", "later", *"abc")
-        saves = [asyncio.create_task(attempts.save(each, 60)) for each in others]
-        if is_queued:
-            await asyncio.to_thread(arrived.wait, 10)
+        others, (mine,) = [], attempts_on("mine")
+        # A write queues only while every turn is taken.
+        for turn in range(SIDE_BY_SIDE if is_queued else 0):
+            others += save(*(f"{key}{turn}" for key in "abc"))
+            assert await asyncio.to_thread(arrivals.acquire, timeout=30)
         saving = asyncio.create_task(attempts.save(mine, 60))
-        await asyncio.to_thread(arrived.wait, 10)
+        beside = save("free") if is_queued else save("free", "taken")
+        await (asyncio.sleep(0.05) if is_queued else asyncio.to_thread(arrivals.acquire, timeout=30))
         saving.cancel()
         await attempts.free(mine)
         go_on.set()
-        return await asyncio.gather(*saves, attempts.save(later, 60))
+        assert all(await asyncio.gather(*others))
+        return await asyncio.gather(*beside)
 
-    assert run(give_up()) == [False, True, True, True]
+    try:
+        assert run(give_up()) == ([True] if is_queued else [True, False])
+    finally:
+        go_on.set()
     assert run(records.get("mine")) is None
 
 
