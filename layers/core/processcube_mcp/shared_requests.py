@@ -37,7 +37,12 @@ class Shared(Generic[Item, Answer]):
 
     async def many(self, items: Iterable[Item]) -> list[Answer]:
         answers = list(map(self._ask, items))
-        return await asyncio.gather(*answers) if answers else []
+        # `gather` would spend a callback on each, although a request's answers all come at once.
+        try:
+            return [await each for each in answers]
+        finally:
+            for each in answers:
+                each.cancel()
 
     def _ask(self, item: Item) -> asyncio.Future[Answer]:
         if not 0 < len(self._waiting) < self._most:

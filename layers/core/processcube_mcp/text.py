@@ -1,6 +1,7 @@
 """Small things done to text, which every package needs."""
 
 import json
+import math
 import re
 import unicodedata
 
@@ -19,6 +20,9 @@ def as_text(value: object) -> str:
         return value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    # Python spells a number as JSON does, and much faster.
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
@@ -42,6 +46,8 @@ def split_camel_case(text: str) -> str:
 
 def transliterate(text: str) -> str:
     """Tool names and field keys are made of this, so a change here renames them."""
+    if text.isascii():
+        return text
     return without_accents(unicodedata.normalize("NFC", text).translate(_SPELLED_OUT))
 
 

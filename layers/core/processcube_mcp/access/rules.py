@@ -30,8 +30,11 @@ class Access(IntEnum):
 
 
 def needs_four_eyes(process_id: str, task: DrawnTask, policy: Policy) -> bool:
-    listed = policy.four_eyes and matches(policy.four_eyes, *names.of_finish(process_id, task.id, task.name))
-    return bool(listed) or is_set(task.properties, "mcpFourEyes")
+    return _is_listed(process_id, task.id, task.name, policy) or is_set(task.properties, "mcpFourEyes")
+
+
+def _is_listed(process_id: str, node_id: str, name: str, policy: Policy) -> bool:
+    return bool(policy.four_eyes) and matches(policy.four_eyes, *names.of_finish(process_id, node_id, name))
 
 
 class Guard:
@@ -45,13 +48,11 @@ class Guard:
         outside = case.has_several_lanes and not is_among(self.lane, [case.start_lane])
         self.is_approval = bool(self.decisions) and outside and not lifted
         # A mark counts also if only the newest diagram has it.
-        entry = catalog.entries.get(step.process_id)
-        versions = (
-            DrawnTask(step.node_id, name=step.name),
-            case.drawn(step),
-            entry and entry.process.task(step.node_id),
+        entry, drawn = catalog.entries.get(step.process_id), case.drawn(step)
+        newest = entry and entry.process.task(step.node_id)
+        self.four_eyes = _is_listed(step.process_id, step.node_id, step.name, case.policy) or any(
+            needs_four_eyes(step.process_id, each, case.policy) for each in (drawn, newest) if each
         )
-        self.four_eyes = any(needs_four_eyes(step.process_id, each, case.policy) for each in versions if each)
 
     @property
     def applies(self) -> bool:

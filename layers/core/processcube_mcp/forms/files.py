@@ -119,14 +119,14 @@ def is_file(value: object) -> TypeGuard[dict[str, Any]]:
 
 def without_bytes(value: Any) -> Any:
     """Process data as results show it, with each file as its name, type and size."""
+    if not isinstance(value, dict):
+        return list(map(without_bytes, value)) if isinstance(value, list) else value
     if is_file(value):
         data = value["data"].rpartition(",")[2].rstrip("=")
         size = value["size"] if type(value.get("size")) is int else len(data) * 3 // 4
         shown = {key: item for key, item in value.items() if key not in ("data", "lastModified")}
         return shown | {"size": size}
-    if isinstance(value, dict):
-        return {key: without_bytes(item) for key, item in value.items()}
-    return list(map(without_bytes, value)) if isinstance(value, list) else value
+    return {key: without_bytes(item) for key, item in value.items()}
 
 
 def with_bytes(value: Any, data: Any) -> Any:

@@ -102,25 +102,26 @@ class CaseRecords:
         found = await self._lookup.many([*(f"instance#{id}" for id in ids), *map(starting_key, unread)])
         for start, records in zip(unread, found[len(ids) :], strict=True):
             self._starting[start] = next(map(Attempt.of, records), None)
-        for id, whole in zip(ids, await asyncio.gather(*map(self._whole, ids, found)), strict=True):
+        for id, whole in (await self._whole(dict(zip(ids, found, strict=False)))).items():
             self._known.setdefault(id, whole)
 
     async def read_again(self, instance_id: str) -> CaseRecord:
-        self._known[instance_id] = await self._whole(
-            instance_id, await self._lookup(f"instance#{instance_id}")
-        )
+        self._known |= await self._whole({instance_id: await self._lookup(f"instance#{instance_id}")})
         return self._known[instance_id]
 
-    async def _whole(self, instance_id: str, found: list[Record]) -> CaseRecord:
+    async def _whole(self, found: dict[str, list[Record]]) -> dict[str, CaseRecord]:
         """The pages are read after the record and written before it, so a member that moves is in either."""
-        record = self._as_read[instance_id] = next(iter(found), None)
-        if not record:
-            return CaseRecord()
-        if len(settled := _settled(record.members)) >= MEMBERS_PER_PAGE:
-            self._to_move[instance_id] = dict(settled[:MEMBERS_PER_PAGE])
-        pages = await self._table.all(f"earlier#{instance_id}") if _HAS_PAGES in record.members else []
-        members = {name: member for each in (*pages, record) for name, member in each.members.items()}
-        return _case_record(record.data, members)
+        records = {id: each[0] for id, each in found.items() if each}
+        self._as_read |= dict.fromkeys(found) | records
+        paged = [id for id, record in records.items() if _HAS_PAGES in record.members]
+        read = await asyncio.gather(*(self._table.all(f"earlier#{id}") for id in paged))
+        pages, wholes = dict(zip(paged, read, strict=True)), dict.fromkeys(found, CaseRecord())
+        for id, record in records.items():
+            if len(settled := _settled(record.members)) >= MEMBERS_PER_PAGE:
+                self._to_move[id] = dict(settled[:MEMBERS_PER_PAGE])
+            parts = (*pages.get(id, ()), record)
+            wholes[id] = _case_record(record.data, {k: v for each in parts for k, v in each.members.items()})
+        return wholes
 
     async def confirm_start(self, instance_id: str, attempt: Attempt, lock_key: str | None = None) -> None:
         """Only once that is on record is the attempt's lock freed."""

@@ -223,13 +223,12 @@ class TaskFilter:
 
     def _is_in_time(self, task: Task) -> bool:
         """A time that the engine does not give rules nothing out."""
-        if not (since := task.step.started_at if task.step.waiting else task.step.ended_at):
+        least, most = self.asked.older_than_hours, self.asked.newer_than_hours
+        since = task.step.started_at if task.step.waiting else task.step.ended_at
+        if not (since and (least or most)):
             return True
         hours = (datetime.now(UTC) - since) / timedelta(hours=1)
-        return not (
-            (self.asked.older_than_hours and hours < self.asked.older_than_hours)
-            or (self.asked.newer_than_hours and hours > self.asked.newer_than_hours)
-        )
+        return not ((least and hours < least) or (most and hours > most))
 
     def _is_held_as_asked(self, task: Task) -> bool:
         if self.asked.reserved_by_me and task.holder != self.engine.caller.engine_id:

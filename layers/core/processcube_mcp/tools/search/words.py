@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import tzinfo
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from processcube_mcp.access.case import Case
@@ -71,6 +71,7 @@ class _Term:
             bool(word) and self.words in words(title)
         )
 
+    @cached_property
     def sure_part(self) -> str:
         if self.period:
             return ""
@@ -102,14 +103,14 @@ class Words:
 
     def has_part_in(self, part: str, data: Any, labels: Labels) -> bool:
         """Whether the word that gave `sure_part` is in the data. The others may be elsewhere in the case."""
-        return any(_are_in([term], data, labels, "") for term in self._terms if term.sure_part() == part)
+        return any(_are_in([term], data, labels, "") for term in self._terms if term.sure_part == part)
 
     def sure_part(self, titles: Iterable[str], templates: Iterable[str]) -> str | None:
         """What the JSON text of any matching data holds."""
         title, patterns = " ".join(titles), _own_words(" ".join(templates))
 
         def is_data(term: _Term) -> bool:
-            with_part = (word for word in term.words.split() if term.sure_part() in word)
+            with_part = (word for word in term.words.split() if term.sure_part in word)
             is_own_word = any(
                 word == each or ("*" in each and fnmatchcase(word, each))
                 for word in with_part
@@ -117,12 +118,12 @@ class Words:
             )
             return not (is_own_word or term.is_in_title(title))
 
-        parts = [term.sure_part() for term in self._terms if is_data(term)]
+        parts = [term.sure_part for term in self._terms if is_data(term)]
         return max((part for part in parts if len(part) > 1), key=_rarity, default=None)
 
     def spellings(self, part: str) -> list[str]:
         """A long number whole, with and without marks, since any three digits are in many a file's base64."""
-        numbers = next(term.numbers for term in self._terms if term.sure_part() == part)
+        numbers = next(term.numbers for term in self._terms if term.sure_part == part)
         grouped = sorted({f"{abs(int(number)):,}" for number in numbers if abs(number) >= 1000})
         return [each.replace(",", mark) for each in grouped for mark in _THOUSANDS_MARKS] or [part]
 
