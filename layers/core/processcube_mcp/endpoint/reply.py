@@ -3,10 +3,11 @@
 import json
 from typing import Any
 
+from mcp_types import INTERNAL_ERROR
+
 from processcube_mcp.limits import REPLY_BYTES
 from processcube_mcp.telemetry import log_failure
 
-INTERNAL_ERROR = -32603
 MAX_ID_LENGTH = 1_000
 TOO_LARGE = (
     f"The reply is larger than the {REPLY_BYTES // 2**20} MiB that can be delivered. The request itself was "
