@@ -26,7 +26,7 @@ class CognitoUnavailable(Unavailable):
 
 
 def error_code(value: object) -> str:
-    """Cognito's error code, if it is safe to repeat."""
+    """The error code of Cognito or an outside authority, if it is safe to repeat."""
     return value if isinstance(value, str) and re.fullmatch("[a-z_]{1,40}", value) else "unknown_error"
 
 
