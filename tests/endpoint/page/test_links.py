@@ -240,6 +240,23 @@ def test_a_batch_has_one_link_whose_yes_does_only_what_it_showed(serve, tools, p
     assert [task["flowNodeInstanceId"] for task in stack.engine.tasks()] == ids[3:]
 
 
+@pytest.mark.parametrize("in_batch", [False, True])
+def test_a_yes_that_a_hook_answers_is_not_shown_as_done(serve, tools, person, in_batch):
+    frozen = []
+
+    @tools.around("finish-usertask-work")
+    async def freeze(call, proceed):
+        return "The budget is frozen." if frozen else await proceed(call)
+
+    stack = serve(FORM, policy=MARKED)
+    anna, item = person(stack), {"taskId": open_task(stack)}
+    url = anna.link("finish-usertasks", tasks=[item]) if in_batch else anna.link("finish-usertask", **item)
+    frozen.append(True)
+    shown = anna.answer(url)
+    assert shown.partition(">")[2].split()[0] == "Not" and "The budget is frozen." in shown
+    assert writes(stack) == []
+
+
 def test_a_view_whose_host_does_not_ask_gets_a_link_and_never_skips_the_question(make_stack, person):
     stack = make_stack(FORM)
     asked = {"processInstanceId": stack.engine.start("P"), "confirmInBrowser": True}

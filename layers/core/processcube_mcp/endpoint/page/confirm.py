@@ -15,7 +15,8 @@ from processcube_mcp.json_values import as_json
 from processcube_mcp.language import say
 from processcube_mcp.settings import Settings
 from processcube_mcp.tools.prepared import Answer, Prepared, is_worth_retrying
-from processcube_mcp.tools.result import Result
+from processcube_mcp.tools.presentation.for_views import NOT_DONE_KEY
+from processcube_mcp.tools.result import Outcome, Result
 
 
 async def confirm(services: Services, request: Request) -> Response:
@@ -128,9 +129,13 @@ def _receipt(result: Result) -> tuple[str, str]:
     rows = result.data.get("results")
     rows = [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
     failures = [_why_not(str(row["error"]), row) for row in rows if "error" in row]
+    by_hook = [str(row.get("message", "")) for row in rows if row.get("outcome") == Outcome.ANSWERED_BY_HOOK]
     # A deployer's tool may answer with facts alone.
     told = result.message.removesuffix(say(" Siehe results.", " See results.")) or as_json(result.data)
-    if failures:
+    if result.meta.get(NOT_DONE_KEY):
+        return say("Nicht wie gefragt ausgeführt", "Not done as asked"), _notice("plain", told)
+    if failures or by_hook:
+        failures += filter(None, by_hook)
         return say("Nicht alles ausgeführt", "Not all was done"), _notice("bad", told, failures)
     has_failed = any(each.get("state") == "error" for each in (result.data, *rows))
     return say("Erledigt", "Done"), _notice("bad" if has_failed else "good", told)
