@@ -17,6 +17,7 @@ from tests.auth.conftest import wait  # noqa: F401
 from tests.support.diagrams import diagram, field, message_catch
 from tests.support.files import stored
 from tests.support.office import answer_to, at_once, logged, one_task, open_task, writes
+from tests.support.outage import outage
 from tests.support.own_tools import serve, tools  # noqa: F401
 
 # ruff: noqa: F811
@@ -255,6 +256,15 @@ def test_a_yes_that_a_hook_answers_is_not_shown_as_done(serve, tools, person, in
     shown = anna.answer(url)
     assert shown.partition(">")[2].split()[0] == "Not" and "The budget is frozen." in shown
     assert writes(stack) == []
+
+
+def test_a_batch_whose_outcome_is_unknown_is_not_shown_as_undone(make_stack, person):
+    mode = set()
+    stack = make_stack(FORM, policy=MARKED, wrap_engine=outage(mode))
+    anna = person(stack)
+    url = anna.link("finish-usertasks", tasks=[{"taskId": open_task(stack)}])
+    mode.add("before")
+    assert "Outcome unclear" in anna.answer(url)
 
 
 def test_a_view_whose_host_does_not_ask_gets_a_link_and_never_skips_the_question(make_stack, person):

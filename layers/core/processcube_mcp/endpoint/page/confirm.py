@@ -18,6 +18,8 @@ from processcube_mcp.tools.prepared import Answer, Prepared, is_worth_retrying
 from processcube_mcp.tools.presentation.for_views import NOT_DONE_KEY
 from processcube_mcp.tools.result import Outcome, Result
 
+UNCLEAR = (Outcome.UNKNOWN, Outcome.INCOMPLETE)
+
 
 async def confirm(services: Services, request: Request) -> Response:
     settings, id = services.settings, request.path_params["id"]
@@ -114,12 +116,12 @@ def _outcome(answer: Answer) -> tuple[str, str]:
             "or ask your assistant.",
         )
         return say("Wird ausgeführt", "Under way"), _notice("plain", told)
-    if result.data.get("outcome") in ("unknown", "incomplete") and result.is_error:
+    if result.data.get("outcome") in UNCLEAR and result.is_error:
         told = say(
             "Es ist unklar, ob das ganz ausgeführt wurde. Bitte den Stand prüfen, bevor Sie es wiederholen.",
             "It is unclear whether all of this was done. Check where it stands before you repeat it.",
         )
-        return say("Ausgang unklar", "Outcome unclear"), _notice("bad", told)
+        return _unclear_title(), _notice("bad", told)
     if result.is_error:
         return say("Nicht ausgeführt", "Not done"), _notice("bad", _why_not(result.message, result.data))
     return _receipt(result)
@@ -134,11 +136,17 @@ def _receipt(result: Result) -> tuple[str, str]:
     told = result.message.removesuffix(say(" Siehe results.", " See results.")) or as_json(result.data)
     if result.meta.get(NOT_DONE_KEY):
         return say("Nicht wie gefragt ausgeführt", "Not done as asked"), _notice("plain", told)
+    if any("error" in row and row.get("outcome") in UNCLEAR for row in rows):
+        return _unclear_title(), _notice("bad", told, failures)
     if failures or by_hook:
         failures += filter(None, by_hook)
         return say("Nicht alles ausgeführt", "Not all was done"), _notice("bad", told, failures)
     has_failed = any(each.get("state") == "error" for each in (result.data, *rows))
     return say("Erledigt", "Done"), _notice("bad" if has_failed else "good", told)
+
+
+def _unclear_title() -> str:
+    return say("Ausgang unklar", "Outcome unclear")
 
 
 def _why_not(message: str, facts: dict[str, object]) -> str:
