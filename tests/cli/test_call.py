@@ -19,6 +19,7 @@ from processcube_mcp_local.events import transport
 from processcube_mcp_local.loopback import LoopbackServer
 from tests.support.demo import COMMAND, running
 from tests.support.diagrams import diagram, field, user_task
+from tests.support.outage import outage
 
 REQUIRED = {"validation": "required"}
 COLOURS = REQUIRED | {"entries": [{"key": "r", "value": "Red"}, {"key": "g", "value": "Green"}]}
@@ -185,6 +186,19 @@ def test_a_start_whose_outcome_is_unknown_is_no_refusal(command, make_stack):
     result = command("call", stack.mcp_url, "Order", "--json")
 
     assert (result.exit_code, json.loads(result.stdout)["outcome"]) == (3, "unknown")
+
+
+def test_a_batch_with_an_unknown_outcome_is_no_success(command, make_stack):
+    mode = set()
+    stack = make_stack(PAYMENT, auth_disabled=True, wrap_engine=outage(mode))
+    stack.engine.start("Payment")
+    batch = json.dumps({"tasks": [{"taskId": task["taskId"]} for task in open_tasks(stack)]})
+    mode.add("before")
+
+    result = command("call", stack.mcp_url, "finish-usertasks", batch, "--json")
+
+    (row,) = json.loads(result.stdout)["results"]
+    assert (result.exit_code, row["outcome"]) == (3, "unknown")
 
 
 def on_a_terminal(stack, arguments, *dialogue):

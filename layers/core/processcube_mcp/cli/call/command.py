@@ -49,9 +49,17 @@ def call(
         print_json({"error" if result.is_error else "message": text} if facts is None else facts)
     else:
         typer.echo(printable(text), err=result.is_error)
+    if isinstance(facts, dict) and _is_unknown(facts):
+        raise typer.Exit(Exit.NO_ANSWER)
     if result.is_error:
-        is_unknown = isinstance(facts, dict) and facts.get("outcome") == "unknown"
-        raise typer.Exit(Exit.NO_ANSWER if is_unknown else Exit.REFUSED)
+        raise typer.Exit(Exit.REFUSED)
+
+
+def _is_unknown(facts: dict[str, Any]) -> bool:
+    """Whether the call's outcome is, or that of an item of a batch, which as a whole is no error."""
+    rows = facts["results"] if isinstance(facts.get("results"), list) else []
+    failed = (each for each in (facts, *rows) if isinstance(each, dict) and "error" in each)
+    return any(each.get("outcome") == "unknown" for each in failed)
 
 
 def _url(text: str) -> str:
