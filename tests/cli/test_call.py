@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from processcube_mcp_local.events import transport
 from processcube_mcp_local.loopback import LoopbackServer
@@ -74,6 +74,14 @@ def test_a_blocked_user_is_told_so(command, make_stack):
     stack.new_handler()({"action": "users", "command": "block", "user": "employee"}, None)
 
     assert_fails(command("call", stack.mcp_url, "whoami", "--token", token), 4, "This user is blocked.")
+
+
+def test_a_user_in_too_many_groups_is_told_so(command):
+    refusal = JSONResponse({"error": "too_many_groups", "error_description": "In too many groups."}, 403)
+    with LoopbackServer().serve(refusal) as server:
+        assert_fails(
+            command("call", f"{server.url}/mcp", "whoami", "--token", "s3cret"), 4, "too many groups"
+        )
 
 
 def through_the_browser(demo, user, home):

@@ -26,6 +26,7 @@ from processcube_mcp.cli.call.questions import ask
 NAME = "processcube-mcp call"
 # Longer than the gateway waits. The time that a person takes does not count.
 ANSWER_SECONDS = 45
+DENIALS = ("access_denied", "too_many_groups")
 
 
 def call_tool(url: str, tool: str, arguments: dict[str, Any], token: str | None) -> types.CallToolResult:
@@ -38,9 +39,11 @@ def call_tool(url: str, tool: str, arguments: dict[str, Any], token: str | None)
     async def note_denial(response: httpx2.Response) -> None:
         """The SDK drops the reason for which a signed-in user is refused."""
         nonlocal denial
-        if response.status_code == httpx2.codes.FORBIDDEN and b"access_denied" in await response.aread():
-            with suppress(ValueError, KeyError):
-                denial = response.json()["error_description"]
+        if response.status_code == httpx2.codes.FORBIDDEN:
+            await response.aread()
+            with suppress(ValueError, KeyError, TypeError):
+                if (body := response.json())["error"] in DENIALS:
+                    denial = body["error_description"]
 
     async def run() -> types.CallToolResult:
         nonlocal sent
