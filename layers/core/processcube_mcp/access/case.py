@@ -270,7 +270,7 @@ def lane_in(
     policy: Policy,
     instance_id: str,
     node_id: str,
-    live_lane: str = "",
+    live_lane: str,
 ) -> str | None:
     process, above = diagrams.get(instance_id), call_lanes.get(instance_id)
     if not process:

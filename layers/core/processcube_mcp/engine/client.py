@@ -113,7 +113,6 @@ class Engine:
         *,
         process_ids: Sequence[str] = (),
         node_ids: Sequence[str] = (),
-        lanes: Sequence[str] = (),
         instance_ids: Sequence[str] = (),
     ) -> Fetch[Step]:
         """Oldest first."""
@@ -123,7 +122,6 @@ class Engine:
             state="suspended",
             processModelId=process_ids,
             flowNodeId=node_ids,
-            flowNodeLane=lanes,
             processInstanceId=instance_ids,
         )
 
