@@ -82,6 +82,9 @@ class Caller:
     def oversees(self, lane: str | None) -> bool:
         return bool(lane and comparable(lane) in self.overseen)
 
+    def holds_or_oversees(self, lane: str | None) -> bool:
+        return self.holds(lane) or self.oversees(lane)
+
     def is_same(self, other: "Caller | None") -> bool:
         return other is not None and (self.id == other.id or self.engine_id == other.engine_id)
 
@@ -110,5 +113,4 @@ class Caller:
 
     def has_lane_in(self, entry: Entry) -> bool:
         """Whether it holds or oversees a lane of a process."""
-        has_lane = any(self.holds(lane) or self.oversees(lane) for lane in entry.row.lanes)
-        return has_lane and self.may_know(entry.row.id)
+        return any(map(self.holds_or_oversees, entry.row.lanes)) and self.may_know(entry.row.id)

@@ -15,17 +15,13 @@ from processcube_mcp.text import caseless
 
 def with_own_lanes(caller: Caller, catalog: Catalog) -> set[str]:
     """The processes in which a caller may hold or oversee a lane, be it of an earlier version."""
-
-    def is_own(lane: str | None) -> bool:
-        return caller.holds(lane) or caller.oversees(lane)
-
     ids = {
         id
         for id, entry in catalog.entries.items()
-        if caller.operator or any(map(is_own, (*entry.row.lanes, *entry.row.earlier_lanes)))
+        if caller.operator or any(map(caller.holds_or_oversees, (*entry.row.lanes, *entry.row.earlier_lanes)))
     }
     for id, tasks in (each for version in catalog.earlier.values() for each in version.items()):
-        if tasks is None or caller.operator or any(is_own(lane) for _, lane in tasks):
+        if tasks is None or caller.operator or any(caller.holds_or_oversees(lane) for _, lane in tasks):
             ids.add(id)
     return set(filter(caller.may_know, ids))
 

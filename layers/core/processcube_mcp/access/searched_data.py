@@ -39,7 +39,7 @@ def may_see_in_tokens(parts: Sequence[str], followed: Followed, caller: Caller) 
     if caller.is_same(case.started_by) or not (process := case.diagrams.get(instance.id)):
         return True
     lanes = (case.lane_at(instance.id, task.lane) for task in process.tasks if task.id in process.first_tasks)
-    return any(caller.holds(x) or caller.oversees(x) for x in lanes) or _holds(parts, case.subject_values)
+    return any(map(caller.holds_or_oversees, lanes)) or _holds(parts, case.subject_values)
 
 
 async def sees_in_tokens(parts: Sequence[str], followed: Followed, visible: Visible, engine: Engine) -> bool:

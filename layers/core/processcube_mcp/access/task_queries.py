@@ -75,7 +75,7 @@ class TaskSteps:
         ]
         asked = self._queries(True, process_ids, whole)
         spellings = {*self._catalog.lanes, *caller.groups}
-        lanes = sorted(x for x in spellings if fits_a_filter(x) and (caller.holds(x) or caller.oversees(x)))
+        lanes = sorted(x for x in spellings if fits_a_filter(x) and caller.holds_or_oversees(x))
         by_lane = [{"lanes": lanes[:IDS_PER_REQUEST]} | named] if lanes else []
         asked = [named] if asked is None else asked + by_lane
         return _steps_of(self._engine, None, ENDED_PER_PAGE, asked, ended=True)

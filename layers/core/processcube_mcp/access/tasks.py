@@ -245,9 +245,7 @@ class Tasks:
         """As far as the step itself tells, which costs no request."""
         caller = self._caller
         may_be_free = step.reserved_by in (None, "", caller.engine_id) or self._may_be_guarded(step)
-        from_outside = caller.operator or (
-            caller.overseen and (caller.holds(step.lane) or caller.oversees(step.lane))
-        )
+        from_outside = caller.operator or (caller.overseen and caller.holds_or_oversees(step.lane))
         return caller.may_know(step.process_id) and bool(
             (caller.holds(step.lane) and may_be_free) or (team and from_outside)
         )

@@ -194,7 +194,7 @@ class TextSearch:
     def _choose_tokens(self, entries: Sequence[Entry], *, subjects: bool, tasks: bool, own: bool) -> None:
         """The arguments say of what the older ones are unread."""
         for row in (entry.row for entry in entries):
-            sees_first = any(self.caller.holds(x) or self.caller.oversees(x) for x in row.first_lanes)
+            sees_first = any(map(self.caller.holds_or_oversees, row.first_lanes))
             if own or (tasks and sees_first):
                 self.in_payloads.add(row.id)
             elif subjects and self._subject(row.id):
