@@ -48,8 +48,7 @@ class Guard:
         outside = case.has_several_lanes and not is_among(self.lane, [case.start_lane])
         self.is_approval = bool(self.decisions) and outside and not lifted
         # A mark counts also if only the newest diagram has it.
-        entry, drawn = catalog.entries.get(step.process_id), case.drawn(step)
-        newest = entry and entry.process.task(step.node_id)
+        drawn, newest = case.drawn(step), catalog.task(step.process_id, step.node_id)
         self.four_eyes = _is_listed(step.process_id, step.node_id, step.name, case.policy) or any(
             needs_four_eyes(step.process_id, each, case.policy) for each in (drawn, newest) if each
         )

@@ -196,8 +196,7 @@ class Task:
     @property
     def is_marked(self) -> bool:
         """Whether its diagram asks for a person's yes, or may: one that cannot be read counts as marked."""
-        entry = self.catalog.entries.get(self.process_id)
-        drawn = (entry and entry.process.task(self.step.node_id)) or self.drawn
+        drawn = self.catalog.task(self.process_id, self.step.node_id) or self.drawn
         return not drawn or needs_confirmation(drawn)
 
     @cached_property
@@ -238,13 +237,9 @@ class Task:
     @property
     def names(self) -> tuple[str, ...]:
         """What hooks and rules know it by: its name when it began, and in the newest diagram."""
-        entry = self.catalog.entries.get(self.process_id)
-        newest = (
-            task.name for task in (entry.process.tasks if entry else ()) if task.id == self.step.node_id
-        )
-        each = (
-            names.of_finish(self.process_id, self.step.node_id, name) for name in (self.step.name, *newest)
-        )
+        newest = self.catalog.task(self.process_id, self.step.node_id)
+        called = [self.step.name, newest.name] if newest else [self.step.name]
+        each = (names.of_finish(self.process_id, self.step.node_id, name) for name in called)
         return tuple(dict.fromkeys(chain.from_iterable(each)))
 
     def answers_to(self, tool_name: str) -> bool:

@@ -252,11 +252,11 @@ class Tasks:
 
     def _may_be_guarded(self, step: Step) -> bool:
         """Whether rule 2 or 3 is likely to apply, as far as is known before the case is read."""
-        entry = self._catalog.entries.get(step.process_id)
-        drawn = entry and entry.process.task(step.node_id)
+        drawn = self._catalog.task(step.process_id, step.node_id)
         if drawn and needs_four_eyes(step.process_id, drawn, self._caller.policy):
             return True
         may_decide = any(field.is_yes_no or field.is_choice for field in step.form_fields)
+        entry = self._catalog.entries.get(step.process_id)
         # A called process's own start lane is not the case's.
         starts = entry.starts if entry and not step.parent_instance_id else ()
         return may_decide and not (starts and all(is_among(step.lane, [start.lane]) for start in starts))

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from processcube_mcp.bpmn.graph import reachable
+from processcube_mcp.bpmn.model import DrawnTask
 from processcube_mcp.catalog import names
 from processcube_mcp.catalog.entry import Entry, FinishTool, Row
 
@@ -51,6 +52,11 @@ class Catalog:
     def by_tool_name(self, name: str) -> Entry | None:
         """A reserved name never means the process that happens to have it as its id."""
         return (self._hashed_start_names if names.is_reserved(name) else self.entries).get(name)
+
+    def task(self, process_id: str, node_id: str) -> DrawnTask | None:
+        """As the newest diagram has it."""
+        entry = self.entries.get(process_id)
+        return entry.process.task(node_id) if entry else None
 
     def was_read_at(self, entry: Entry, definition_hash: str | None) -> bool:
         return self.sources.get(entry.row.definition_id, "").partition(" ")[0] == definition_hash
