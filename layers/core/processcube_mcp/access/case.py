@@ -1,7 +1,7 @@
 """A case: an instance with its sub-processes and called processes, their diagrams, and its people."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from processcube_mcp.access.caller import Caller, is_among
 from processcube_mcp.access.people import Directory, name_of
 from processcube_mcp.access.policy import Policy
-from processcube_mcp.bpmn.model import DrawnTask, Process
+from processcube_mcp.bpmn.model import DrawnTask, FormField, Process
 from processcube_mcp.catalog.snapshot import Catalog
 from processcube_mcp.engine.models import Instance, Step
 from processcube_mcp.forms.masking import NO_PAST, Past, masked_alone
@@ -43,6 +43,10 @@ class Finish(NamedTuple):
 def inherits(process: Process, lane: str | None, policy: Policy) -> bool:
     """Rule 4: whether a step of a called process takes the lane of the call activity."""
     return not lane or (len(process.lanes) == 1 and is_among(lane, policy.open_lanes))
+
+
+def decisions_among(fields: Iterable[FormField], tested: Callable[[str], bool]) -> list[str]:
+    return [field.id for field in fields if field.is_typed_in and field.decides(tested)]
 
 
 @dataclass(frozen=True)
@@ -170,8 +174,7 @@ class Case:
 
     def decisions_of(self, step: Step) -> frozenset[str]:
         drawn = self.drawn(step)
-        fields = step.form_fields or (drawn.fields if drawn else ())
-        return frozenset(field.id for field in fields if field.is_typed_in and field.decides(self.tests))
+        return frozenset(decisions_among(step.form_fields or (drawn.fields if drawn else ()), self.tests))
 
     def finishes_in(self, acts: Iterable[Act]) -> list[Finish]:
         """Those that the engine may not show yet."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from processcube_mcp.access.caller import Caller, comparable, is_among
-from processcube_mcp.access.case import Case, Finish, inherits
+from processcube_mcp.access.case import Case, Finish, decisions_among, inherits
 from processcube_mcp.access.people import Directory
 from processcube_mcp.access.policy import Policy, matches
 from processcube_mcp.bpmn.model import DrawnTask, Process
@@ -181,7 +181,7 @@ class DrawnCase:
         return any(process.tests(field_id) for process, _, _ in self._parts)
 
     def decisions_of(self, task: DrawnTask) -> list[str]:
-        return [field.id for field in task.fields if field.is_typed_in and field.decides(self.tests)]
+        return decisions_among(task.fields, self.tests)
 
     def is_approval(self, process: Process, task: DrawnTask) -> bool:
         """Rule 2."""

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 from processcube_mcp.access.people import People
 from processcube_mcp.engine.client import Engine
+from processcube_mcp.engine.credentials import ROOT_IDS
 from processcube_mcp.engine.models import Instance
 from processcube_mcp.engine.paging import everything
 from processcube_mcp.limits import CLOCK_SLACK_SECONDS
@@ -18,8 +19,6 @@ from processcube_mcp.records.cases import CaseRecords
 
 # Among the instances that a start may have made, this stands for none at all.
 NO_INSTANCE = ""
-# What the engine calls whoever has its root token.
-ROOT_IDS = frozenset({"dummy_token"})
 
 
 @dataclass(frozen=True)

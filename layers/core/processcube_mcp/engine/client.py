@@ -79,14 +79,13 @@ class Engine:
         return self._transport.seconds_waited
 
     async def definitions(self, *, with_xml: bool) -> list[DeployedDefinition]:
-        query: dict[str, Filter] = {"includeXml": str(with_xml).lower()}
-        fetch = self._list("/process_definitions", "processDefinitions", DeployedDefinition, query)
         # Nobody waits for this list, and a short one would cost tools, so the engine's count is not trusted.
-        return await everything(fetch, 100 if with_xml else 500, until_empty=True)
+        return await everything(
+            self._definitions(with_xml=with_xml), 100 if with_xml else 500, until_empty=True
+        )
 
     async def first_definitions(self, limit: int) -> list[DeployedDefinition]:
-        query: dict[str, Filter] = {"includeXml": "false"}
-        fetch = self._list("/process_definitions", "processDefinitions", DeployedDefinition, query)
+        fetch = self._definitions(with_xml=False)
         found = list[DeployedDefinition]()
         # The engine may cap its pages.
         while len(found) < limit:
@@ -221,6 +220,10 @@ class Engine:
             if refusal.status != 404:
                 raise
             return None
+
+    def _definitions(self, *, with_xml: bool) -> Fetch[DeployedDefinition]:
+        query: dict[str, Filter] = {"includeXml": str(with_xml).lower()}
+        return self._list("/process_definitions", "processDefinitions", DeployedDefinition, query)
 
     def _steps_by(
         self, by: str, id_of: Callable[[Step], str | None], **filters: Filter

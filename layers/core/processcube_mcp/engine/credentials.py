@@ -19,6 +19,8 @@ SCOPE = "engine_read engine_write"
 OAUTH_ERRORS = ("invalid_client", "invalid_scope", "unauthorized_client", "unsupported_grant_type")
 RENEW_EARLY_SECONDS = 60
 USUAL_SECONDS = 300
+# What the engine calls whoever has its root token.
+ROOT_IDS = frozenset({"dummy_token"})
 
 
 class ServiceIdentity:
@@ -133,5 +135,5 @@ def _user_ids(token: str) -> frozenset[str]:
     try:
         claims = jwt.decode(token, options={"verify_signature": False})
     except jwt.InvalidTokenError:
-        return frozenset({"dummy_token"})
-    return frozenset(str(claims[name]) for name in ("sub", "client_id") if claims.get(name)) | {"dummy_token"}
+        return ROOT_IDS
+    return frozenset(str(claims[name]) for name in ("sub", "client_id") if claims.get(name)) | ROOT_IDS
