@@ -72,7 +72,7 @@ class Case:
     policy: Policy
     # The engine's ids for this server.
     service_ids: frozenset[str]
-    # Read only by `Cases.with_past_passwords`.
+    # Empty until `Cases.with_past_passwords` has read them.
     past_passwords: Past = NO_PAST
 
     @property

@@ -42,7 +42,7 @@ class Row(NamedTuple):
     starts: Sequence[Sequence[Any]]
     # Why only the policy file can open it: "no_plain_start", "cannot_start_in_portal" or None.
     closed: str | None
-    # Holding one of these lets a caller follow its instances.
+    # Those in use. Holding one lets a caller follow an instance, unless it is personal there.
     lanes: list[str | None]
     # These are plain lists, as stored. `Entry.finish_tools` gives them typed.
     finish_tools: Sequence[Sequence[Any]]

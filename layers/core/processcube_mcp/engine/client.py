@@ -152,7 +152,7 @@ class Engine:
         oldest_first: bool = False,
         whole: bool = False,
     ) -> Fetch[Instance]:
-        """Newest first. Large data is abridged, unless it is wanted whole."""
+        """Newest first by default. Large data is abridged, unless it is wanted whole."""
         return self._instances(
             whole=whole,
             order=OLDEST_FIRST if oldest_first else NEWEST_FIRST,

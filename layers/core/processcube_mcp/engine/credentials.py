@@ -36,7 +36,7 @@ class ServiceIdentity:
 
     @property
     def user_ids(self) -> frozenset[str]:
-        """What the engine may call us: the subject of our token, or its id for one that is no JWT."""
+        """What the engine may call us: its root id and, if our token is a JWT, the subject and client id."""
         return _user_ids(self._token)
 
     async def token(self, refused: str = "", *, ahead: float = 0) -> str:

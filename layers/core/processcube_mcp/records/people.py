@@ -24,7 +24,7 @@ class Visitor:
 class Status(NamedTuple):
     """Small enough to be read every few seconds."""
 
-    # Changes whenever a user's name or groups do.
+    # Changes whenever a user's name, groups or block does.
     version: str = ""
     blocked: frozenset[str] = frozenset()
 
