@@ -196,6 +196,15 @@ def test_records_under_a_key_are_paged_newest_first(records):
     assert [[record.position for record in page] for page in pages] == [["3", "2"], ["1"]]
 
 
+def test_expired_records_do_not_shorten_a_page(records):
+    """A short page is taken for the end of a caller's cases."""
+    for position in "123456":
+        run(records.put(Record("a", {}, time.time() - 5 if position in "245" else None, position)))
+
+    pages = [run(records.newest("a", before, 2)) for before in (None, "3")]
+    assert [[record.position for record in page] for page in pages] == [["6", "3"], ["1"]]
+
+
 def test_a_missing_table_is_an_error_and_not_an_absent_record(dynamodb):
     with pytest.raises(AwsUnavailable, match="ResourceNotFoundException"):
         run(RecordTable(Aws(), "missing").get("key"))

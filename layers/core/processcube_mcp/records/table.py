@@ -112,17 +112,23 @@ class RecordTable:
         return int(reply["Attributes"]["count"]["N"])
 
     async def newest(self, key: str, before: str | None, limit: int) -> list[Record]:
-        """The records under a key, by falling position."""
-        values = {":key": {"S": key}, ":before": {"S": before or "~"}}
-        reply = await self._table.call(
-            "query",
-            KeyConditionExpression="pk = :key AND sk < :before",
-            ExpressionAttributeValues=values,
-            ScanIndexForward=False,
-            ConsistentRead=True,
-            Limit=limit,
-        )
-        return [record for item in reply["Items"] if (record := _record(item))]
+        """The records under a key, by falling position. Fewer than `limit` only at their end."""
+        records: list[Record] = []
+        # DynamoDB's limit also counts the expired items that it has yet to delete.
+        while len(records) < limit:
+            reply = await self._table.call(
+                "query",
+                KeyConditionExpression="pk = :key AND sk < :before",
+                ExpressionAttributeValues={":key": {"S": key}, ":before": {"S": before or "~"}},
+                ScanIndexForward=False,
+                ConsistentRead=True,
+                Limit=limit,
+            )
+            records += filter(None, map(_record, reply["Items"]))
+            if "LastEvaluatedKey" not in reply:
+                break
+            before = reply["LastEvaluatedKey"]["sk"]["S"]
+        return records[:limit]
 
     async def all(self, key: str) -> list[Record]:
         items = await self._table.query_all(
