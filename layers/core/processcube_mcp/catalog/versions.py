@@ -22,17 +22,23 @@ class Versions:
             self._locks.clear()
         key = version or instance_id
         async with self._locks[key]:
-            if key not in self._read and (xml := await _download(instance_id, engine)):
+            if key not in self._read and (xml := await _download(instance_id, version, engine)):
                 self._read[key] = _processes(xml)
             return self._read.get(key, {})
 
 
-async def _download(instance_id: str, engine: Engine) -> str | None:
+async def _download(instance_id: str, version: str | None, engine: Engine) -> str | None:
     try:
         definition = await engine.definition_run_by(instance_id)
     except EngineRefusal:
         return None
-    return definition.xml if definition else None
+    if not definition:
+        return None
+    # A retry may just have moved the instance to another version. Disabling may change a file's hash too.
+    is_that_version = version in (None, definition.hash) or any(
+        each.hash == version for each in await engine.outlines(instance_id)
+    )
+    return definition.xml if is_that_version else None
 
 
 def _processes(xml: str) -> dict[str, Process]:
