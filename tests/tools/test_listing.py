@@ -39,6 +39,11 @@ def test_search_is_ranked_and_blind_to_case_and_umlaut_spelling(thousand, text):
     )
 
 
+def test_a_search_without_words_does_not_find_a_nameless_process(make_stack):
+    stack = make_stack(diagram("Nameless", user_task("T"), name=" "))
+    assert not stack.user("u").do("search-processes", text="?")["processes"]
+
+
 def test_any_process_is_found_described_and_started_without_asking_the_engine_first(thousand):
     user = thousand.user("u")
     thousand.engine.requests.clear()

@@ -34,7 +34,7 @@ def _score(entry: Entry, words: list[str], whole: str) -> float:
     process_id, name, about = _searchable(row.id, row.name, row.summary, row.keywords)
     title = process_id + name
     score = sum(max(3 * _match(word, title), _match(word, about)) for word in words)
-    return score + 100 if whole in (process_id, name) else score
+    return score + 100 if words and whole in (process_id, name) else score
 
 
 def _match(word: str, text: str) -> float:
