@@ -83,21 +83,22 @@ class FormField:
         label: object = None,
         default: Any = None,
         custom_form: object = None,
-        enum_values: Iterable[Any] | None = None,
+        enum_values: Iterable[Mapping[str, Any]] | None = None,
         computed: bool = False,
     ) -> Self:
         """Build a field from XML attributes or the engine's JSON.
 
-        `custom_form` is JSON text or its object. `enum_values` holds pairs, or objects with `id` and `name`.
+        `custom_form` is JSON text or its object. `enum_values` holds objects with `id` and `name`.
         """
-        pairs = ((v.get("id"), v.get("name")) if isinstance(v, Mapping) else v for v in enum_values or ())
         return cls(
             id=as_text(id).strip(),
             type=tidy(type),
             label=as_text(label).strip(),
             default=default,
             custom=_json_object(custom_form),
-            enum_values=tuple((as_text(key), tidy(name)) for key, name in pairs),
+            enum_values=tuple(
+                (as_text(each.get("id")), tidy(each.get("name"))) for each in enum_values or ()
+            ),
             computed=computed,
         )
 

@@ -89,7 +89,6 @@ async def hand_over_user_task(
         return session.over_mcp and any(act.holder != holder for act in own)
 
     return HandOver(
-        names=("hand-over-usertask",),
         task=task,
         idempotency=once("hand-over", task, holder, request_id, session, was_moved_by_caller),
         precondition_error=gone,
