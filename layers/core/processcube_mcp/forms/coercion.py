@@ -57,7 +57,7 @@ class Coercion:
                 return self._structure(self._opened(value), shape, place)
             return _scalar(value, shape) if type(value) in (str, bool, int, float) else value
         except InvalidValue as invalid:
-            self.fault(place, say(f"Der Wert {invalid}", f"The value {invalid}"))
+            self.fault(place, invalid.sentence)
             return value
 
     def _structure(self, value: Any, shape: Json, place: Place) -> Any:

@@ -25,6 +25,10 @@ class InvalidValue(ValueError):
         super().__init__(say(german, english))
         self.rules = rules
 
+    @property
+    def sentence(self) -> str:
+        return say(f"Der Wert {self}", f"The value {self}")
+
 
 @dataclass(frozen=True)
 class FieldError:

@@ -89,7 +89,7 @@ def _describe(field: Field) -> dict[str, Any]:
         "format": NOTATIONS.get(field.kind),
         "minimum": field.minimum,
         "maximum": field.maximum,
-        "rules": [rules.demand(rule)[1] for rule in field.rules if rule.name != "required"] or None,
+        "rules": rules.described(field.rules) or None,
         "default": field.shown_default,
         "hint": field.advice or None,
     }

@@ -166,6 +166,11 @@ def demand(rule: Rule) -> tuple[str, str]:
     return cut(check.german.format(*given, german), 300), cut(check.english.format(*given, english), 300)
 
 
+def described(rules: tuple[Rule, ...]) -> list[str]:
+    """For a model, which is told elsewhere whether the field is required."""
+    return [demand(rule)[1] for rule in rules if rule.name != "required"]
+
+
 def enforce(rules: tuple[Rule, ...], value: object, values: Mapping[str, Any]) -> None:
     """Raises InvalidValue naming each broken rule, or TimeoutError. `values` is the whole form."""
     if broken := [rule for rule in rules if rule.enforced and not _passes(rule, value, values)]:

@@ -112,7 +112,7 @@ def _prose(field: Field) -> Iterator[str]:
     yield "" if field.label.casefold() == field.key.casefold() else cut(field.label, 300)
     yield _NOTES.get(field.kind, "")
     yield field.advice
-    if demands := [rules.demand(rule)[1] for rule in field.rules if rule.name != "required"]:
+    if demands := rules.described(field.rules):
         yield f"Rules: {'; '.join(demands)}"
     if field.default is not None and not _has_plain_default(field):
         # A host might fill in a `default` keyword, and so make a decision for the user.

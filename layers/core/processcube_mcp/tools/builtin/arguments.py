@@ -9,7 +9,6 @@ from pydantic_core import PydanticCustomError
 from processcube_mcp.catalog.definitions import REQUEST_ID, TASK_ID
 from processcube_mcp.forms.dates import ZONE
 from processcube_mcp.forms.errors import InvalidValue
-from processcube_mcp.language import say
 from processcube_mcp.tools.search.days import period_of
 
 
@@ -17,9 +16,7 @@ def _instant(value: Any) -> datetime:
     try:
         return period_of(value, ZONE.get()).first
     except InvalidValue as invalid:
-        raise PydanticCustomError(
-            "instant", "{text}", {"text": say(f"Der Wert {invalid}", f"The value {invalid}")}
-        ) from None
+        raise PydanticCustomError("instant", "{text}", {"text": invalid.sentence}) from None
 
 
 TaskId = Annotated[str, TASK_ID]

@@ -71,9 +71,7 @@ async def add_note(
     try:
         follow_up = reminder_at(follow_up_at, engine.zone) if follow_up_at else None
     except InvalidValue as invalid:
-        raise FormError(
-            [FieldError("followUpAt", say(f"Der Wert {invalid}", f"The value {invalid}"))]
-        ) from None
+        raise FormError([FieldError("followUpAt", invalid.sentence)]) from None
     if not (text.strip() or follow_up):
         raise ToolError(say("Bitte text oder followUpAt angeben.", "Give text or followUpAt."))
     try:
