@@ -101,7 +101,7 @@ def to_week(value: object) -> str:
 
 
 class Period(NamedTuple):
-    """A whole day, or one moment."""
+    """One moment, or whole days."""
 
     first: datetime
     last: datetime

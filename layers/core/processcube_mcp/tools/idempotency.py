@@ -12,8 +12,8 @@ A call that finds an earlier attempt under its key goes by this table:
 | sent or lost, and the engine cannot tell    | "outcome unknown"             | refused             |
 | done                                        | duplicate                     | refused             |
 
-An attempt goes from claimed to sent, and from there to done, or to lost if no clear answer came. Only a
-definite refusal removes it.
+An attempt goes from claimed to sent, and from there to done, or to lost if no clear answer came. Its own
+call removes it only if nothing was done; a later call removes it where the table says "acts".
 
 Equal calls within one OpenAI request, or one run of a deployer's code, are separate actions. They are
 numbered, and each number has a key of its own, so that the same calls sent again meet the same records.

@@ -33,7 +33,7 @@ class Result:
     message: str = ""
     data: dict[str, Any] = field(default_factory=dict)
     is_error: bool = False
-    # For the host's views; a model never sees it.
+    # For the host's views. Of it, a model sees only the image under IMAGE_KEY.
     meta: dict[str, Any] = field(default_factory=dict)
     # A tool's own way to make this result smaller, used after the hooks if it is too large for hosts.
     shorten: Callable[["Result"], "Result"] | None = field(default=None, repr=False, compare=False)

@@ -1,1 +1,1 @@
-"""Filtering and sorting by what a caller may see, for the list, the summary and the briefing."""
+"""Filtering and sorting by what a caller may see, for lists, sums and the briefing."""
