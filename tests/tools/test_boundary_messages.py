@@ -9,7 +9,7 @@ from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.errors import OutcomeUnknown
 from processcube_mcp_local.engine.quirks import Quirks
 from tests.support.clock import later
-from tests.support.diagrams import any_of, boundary, diagram, user_task
+from tests.support.diagrams import any_of, boundary, diagram, sub_process, user_task
 
 
 def still_listening(app):
@@ -102,3 +102,17 @@ def test_an_event_that_leads_straight_to_a_join_counts_as_fired(make_stack):
     stack.engine.finish(stack.engine.tasks(flowNodeId="Other")[0]["flowNodeInstanceId"])
     stack.engine.finish(stack.engine.tasks(flowNodeId="Last")[0]["flowNodeInstanceId"])
     assert "Remind" in finished_steps(anna, case)
+
+
+def test_a_step_gets_one_message_through_whichever_instance_it_is_named(make_stack):
+    remind = boundary("Remind", user_task("Answer"), message="Nudge", interrupting=False)
+    process = diagram("P", sub_process("Inner", user_task("Work", boundaries=[remind])))
+    stack = make_stack(process, wrap_engine=still_listening)
+    anna = stack.user("anna")
+    started = anna.do("P")
+    message = {"messageName": "Nudge", "stepId": started["waitingFor"][0]["stepId"]}
+
+    anna.do("send-message", processInstanceId=started["processInstanceId"], **message)
+    anna.refused("send-message", processInstanceId=started["next"][0]["processInstanceId"], **message)
+
+    assert len(stack.engine.tasks(flowNodeId="Answer")) == 1

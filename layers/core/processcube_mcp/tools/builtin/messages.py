@@ -156,12 +156,13 @@ def _idempotency(arguments: Arguments, receiver: Step | None, session: Session) 
     evidence = Evidence(sent=fingerprint(arguments["payload"]), step_id=receiver.id if receiver else "")
     options: dict[str, Any] = {"evidence": evidence, "lock_key": receiver and f"receiver#{receiver.id}"}
     if step_id := arguments.get("stepId"):
-        same = [fingerprint(arguments["messageName"], arguments["payload"])]
+        same = [fingerprint(arguments["processInstanceId"], arguments["messageName"], arguments["payload"])]
         again = say(
             "Ein Schritt erhält nur eine Nachricht; ein späterer hat eine eigene stepId.",
             "A step gets only one message; to send it again on purpose, give a later step's stepId.",
         )
-        key = f"message#{fingerprint(arguments['processInstanceId'], step_id)}"
+        # The step's alone, since it is also reached through each instance above its own.
+        key = f"message#{fingerprint(step_id)}"
         return Idempotency(key, same, LONG_WINDOW_SECONDS, how_to_do_again=again, **options)
     if receiver:
         options["how_to_do_again"] = say(
