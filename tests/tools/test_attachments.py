@@ -193,8 +193,9 @@ def test_own_code_gets_the_bytes_and_the_openai_routes_a_link(serve, tools):
     user, task = stack.user("anna"), open_task(stack, payload={"file": RECEIPT})
     assert user.do("weigh", task=task) == {"result": len(PNG)}
     function = {"name": "read-attachment", "arguments": json.dumps({"taskId": task, "name": "receipt.png"})}
-    text = user.http("POST", "/openai/tool-calls", json=[{"id": "1", "function": function}]).text
-    assert f"/t/{task}" in text and "only text" in text and RECEIPT["data"] not in text
+    for id in ("1", ""):
+        text = user.http("POST", "/openai/tool-calls", json=[{"id": id, "function": function}]).text
+        assert f"/t/{task}" in text and "only text" in text and RECEIPT["data"] not in text
 
 
 def test_no_default_preview_question_or_proposal_holds_bytes(make_stack):

@@ -54,7 +54,7 @@ async def read_attachment(
     if for_view:
         return _piece(content, page, facts | link)
     # Only a deployer's code calls with neither, and it may do with the bytes what we cannot.
-    if not (session.over_mcp or session.call_id):
+    if not session.over_mcp and session.call_id is None:
         facts["data"] = _encoded(content)
     try:
         found = await read(content, media_type, page)
