@@ -241,3 +241,15 @@ def test_a_file_that_is_repeated_as_it_was_shown_keeps_its_bytes(make_stack):
     assert "Several files" in user.refused(
         "finish-usertask", taskId=task, values={"order": {"scans": [SHOWN]}}
     )
+
+
+def test_fields_called_name_type_and_data_are_not_taken_for_a_file(make_stack):
+    process = one_task("P", field("name"), field("type"), field("data"))
+    stack = make_stack(process, policy='confirm = ["finish-usertask-work"]')
+    account = {"name": "Meier", "type": "IBAN", "data": "DE02120300000000202051"}
+    anna, task = (
+        stack.user("anna", capabilities={"elicitation": {"form": {}}}),
+        open_task(stack, payload=account),
+    )
+    assert account["data"] in str(anna.call("finish-usertask", taskId=task).result["inputRequests"])
+    assert anna.do("get-usertask", taskId=task)["data"] == account

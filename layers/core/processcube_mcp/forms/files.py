@@ -21,6 +21,7 @@ _DATA_URL = re.compile(r"data:(?P<type>[^;,]*)[^,]{0,100};base64,")
 _ID = re.compile(r"[0-9a-fA-F-]+")
 _PLACE = re.compile(r"\S*[/\\]")
 _BASE64 = re.compile(r"(data:[^,]*,)?[A-Za-z0-9+/=_\r\n-]*")
+_MAX_WORD_CHARACTERS = 64
 
 
 def to_files(value: object, *, multiple: bool, held: Sequence[Json] = ()) -> Json | list[Json]:
@@ -112,9 +113,15 @@ def is_file(value: object) -> TypeGuard[dict[str, Any]]:
         isinstance(value, dict)
         and isinstance(value.get("name"), str)
         and isinstance(value.get("data"), str)
-        and ("type" in value or "size" in value)
+        and ("size" in value or ("type" in value and not _is_plain_record(value)))
         and bool(_BASE64.fullmatch(value["data"][:400]))
     )
+
+
+def _is_plain_record(value: Json) -> bool:
+    """A short word is base64 by chance, and beside a type such as "IBAN" it must show."""
+    kind = as_text(value["type"])
+    return bool(kind) and "/" not in kind and len(value["data"]) <= _MAX_WORD_CHARACTERS
 
 
 def without_bytes(value: Any) -> Any:
