@@ -165,3 +165,11 @@ def test_a_mask_or_a_cut_that_is_sent_back_does_not_replace_the_value(form):
 )
 def test_a_bad_argument_is_refused_with_the_cause(make_stack, tool, sent, cause):
     assert cause in make_stack().user("u").refused(tool, **sent)
+
+
+def test_a_mask_within_json_text_is_refused_in_a_payload(make_stack):
+    stack = make_stack(one_task("P", field("pin", "password")))
+    user = stack.user("u")
+    [task] = user.do("P", payload={"config": '{"pin": "hunter2hunter2"}'})["next"]
+    assert task["data"] == {"config": '{"pin": "********"}'}
+    assert "password's mask" in user.refused("P", payload=task["data"])

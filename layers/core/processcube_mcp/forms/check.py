@@ -232,7 +232,7 @@ def _lost(field: Field) -> str:
 
 def _unmasked(value: Any, default: Any, password_ids: frozenset[str]) -> Any:
     """Restores the passwords of an unchanged default. In any other value, a mask is ambiguous."""
-    if not holds_mask(value, password_ids):
+    if not (password_ids and holds_mask(value)):
         return value
     if value == masked(default, password_ids):
         return deepcopy(default)

@@ -157,7 +157,7 @@ def texts_of(value: Any) -> Iterator[str]:
             yield str(item)
 
 
-def holds_mask(value: Any, password_ids: frozenset[str]) -> bool:
+def holds_mask(value: Any) -> bool:
     """Whether the mask stands where `masked` may have put it."""
     texts = (item for level in levels(value) for item in level if isinstance(item, str))
-    return bool(password_ids) and any(text == MASK or f'"{MASK}"' in text for text in texts)
+    return any(text == MASK or f'"{MASK}"' in text for text in texts)

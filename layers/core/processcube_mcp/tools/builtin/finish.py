@@ -245,9 +245,7 @@ def _idempotency(task: Task, given: Arguments, clear: list[str], answer: Answer)
     values, as_given = masked(answer.values, task.lasting_password_ids(answer.values)), masked(given, hidden)
     held = task.step.result if isinstance(task.step.result, dict) else {}
     passwords = (
-        (key, value)
-        for key, value in given.items()
-        if value != as_given[key] and not holds_mask(value, hidden)
+        (key, value) for key, value in given.items() if value != as_given[key] and not holds_mask(value)
     )
     # As given too, in case the engine keeps no form for a finished task.
     fingerprints = [fingerprint(task.id, values), fingerprint(task.id, "given", as_given, *clear)]

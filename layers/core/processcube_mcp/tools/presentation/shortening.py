@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any
 
 from processcube_mcp.errors import ToolError
-from processcube_mcp.forms import MASK
-from processcube_mcp.json_values import as_json, levels
+from processcube_mcp.forms.masking import MASK, holds_mask
+from processcube_mcp.json_values import as_json
 from processcube_mcp.language import say
 
 _CUT_MARK = re.compile(r"\[cut: (\d+ more \w+|too large to show|nested too deeply)\]")
@@ -57,7 +57,7 @@ def refuse_cut(value: Any) -> None:
 def refuse_shown(payload: Any) -> None:
     """A payload has no form that could put a password back behind its mask."""
     refuse_cut(payload)
-    if any(item == MASK for level in levels(payload) for item in level):
+    if holds_mask(payload):
         raise ToolError(
             say(
                 f"payload enthält {MASK}, also nur die Maske eines Passworts. Wert senden oder weglassen.",
