@@ -63,3 +63,13 @@ def test_a_file_of_the_process_stays_as_it_is_beside_a_new_one(stack, held):
     shown = user.do("get-usertask", taskId=task)["data"]["files"][0]
     user.do("finish-usertask", taskId=task, values={"files": [shown, new], "box": {"b": shown}})
     assert answer_to(stack, task) == {"files": [held, new], "box": {"b": held}}
+
+
+@pytest.mark.parametrize("way", ["P", "Contract", "message", "retry"])
+def test_a_payload_does_not_take_a_file_as_results_show_it(stack, way):
+    user = stack.user("otto", "operator")
+    shown = user.do("get-usertask", taskId=open_task(stack, payload={"scan": REAL}))["data"]
+    name, arguments = call_with(stack, way, shown)
+    assert "'bill.png' without its content" in user.refused(name, **arguments)
+    name, arguments = call_with(stack, way, {"name": "Shirt", "type": "polo", "size": 42})
+    user.do(name, **arguments)

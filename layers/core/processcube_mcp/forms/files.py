@@ -21,6 +21,7 @@ _DATA_URL = re.compile(r"data:(?P<type>[^;,]*)[^,]{0,100};base64,")
 _ID = re.compile(r"[0-9a-fA-F-]+")
 _PLACE = re.compile(r"\S*[/\\]")
 _BASE64 = re.compile(r"(data:[^,]*,)?[A-Za-z0-9+/=_\r\n-]*")
+_MEDIA_TYPE = re.compile(r"(application|audio|image|message|text|video)/")
 _MAX_WORD_CHARACTERS = 64
 
 
@@ -134,6 +135,15 @@ def without_bytes(value: Any) -> Any:
         shown = {key: item for key, item in value.items() if key not in ("data", "lastModified")}
         return shown | {"size": size}
     return {key: without_bytes(item) for key, item in value.items()}
+
+
+def is_shown_file(value: Json) -> bool:
+    """Whether an object is just what `without_bytes` leaves of a portal's file."""
+    return (
+        value.keys() == {"name", "type", "size"}
+        and type(value["size"]) is int
+        and bool(_MEDIA_TYPE.match(as_text(value["type"])))
+    )
 
 
 def with_bytes(value: Any, data: Any) -> Any:
