@@ -173,6 +173,8 @@ UNFIT = [
     ({"price": "1.234"}, "ambiguous"),
     ({"price": "NaN"}, "not a number"),
     ({"day": 0}, "day: "),
+    ({"moment": "24.12"}, "not a date and time"),
+    ({"moment": 20271224}, "not a date and time"),
     ({"size": "huge"}, "Allowed: small, large"),
     ({"free": "{broken"}, "not valid JSON"),
     ({"things": {"a": 1}}, "things: "),

@@ -8,6 +8,7 @@ from typing import Any
 from processcube_mcp.forms.convert import convert, is_blank
 from processcube_mcp.forms.errors import FieldError, InvalidValue, listing, nearest
 from processcube_mcp.forms.field import Choice, Field, Kind, Rule
+from processcube_mcp.forms.numbers import drawn_number
 from processcube_mcp.forms.structures import unwrap
 from processcube_mcp.json_values import Json
 from processcube_mcp.language import say
@@ -96,6 +97,13 @@ def _scalar(value: Any, shape: Json) -> Any:
     if "enum" in shape:
         choices = {as_text(choice): choice for choice in shape["enum"]}
         return choices[convert(Field("", "", "", "choice", choices=tuple(map(Choice, choices))), value)]
+    is_moment = (shape.get("type"), shape.get("format")) == ("string", "date-time")
+    if is_moment and drawn_number(value) is not None:
+        # Pydantic would take "24.12" for seconds since 1970.
+        raise InvalidValue(
+            "ist kein Datum mit Uhrzeit. Beispiel: 2027-03-31T14:30",
+            "is not a date and time. Example: 2027-03-31T14:30",
+        )
     if not (kind := kind_of(shape)):
         return as_text(value) if shape.get("type") == "string" and type(value) in (int, float) else value
     # A float would lose the zero in 12.50. Three decimals may be thousands, which `convert` refuses.
