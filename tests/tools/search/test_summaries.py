@@ -8,6 +8,7 @@ from processcube_mcp.access import search
 from processcube_mcp.tools.builtin import statistics
 from processcube_mcp_local.engine import Quirks
 from tests.support.diagrams import call_activity, diagram, field, for_each, parallel, script, user_task
+from tests.support.office import one_task, open_task
 from tests.tools.search.conftest import ORDER, PACKING, SALARY, day, numbers
 
 
@@ -243,3 +244,11 @@ def test_an_operator_is_told_that_other_lanes_data_was_not_searched(office):
         told = office.user("o", "operator").call(tool, whose="team", text="574,95").text
         assert "Only data that you may see" in told
         assert "Only data" not in office.user("l", "lead").call(tool, whose="team", text="none").text
+
+
+def test_a_value_that_was_cleared_is_not_in_the_sum_of_finished_tasks(make_stack):
+    stack = make_stack(one_task("P", field("amount", "number")))
+    user = stack.user("u")
+    user.do("finish-usertask", taskId=open_task(stack, payload={"amount": 500}), clear=["amount"])
+    summary = user.do("summarize-tasks", state="finished", sum="amount")
+    assert (summary["sum"], summary["withoutKey"]) == (0, 1)

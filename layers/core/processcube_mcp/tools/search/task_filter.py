@@ -36,7 +36,11 @@ def values_of(task: Task, key: str) -> list[Any]:
     if key.casefold() == "startedby":
         # A payload must not pass its case off as someone else's.
         return [task.started_by] if task.started_by else []
-    if values := values_at(own_values(task), key) or values_at(task.shown_data, key):
+    own, data = own_values(task), task.shown_data
+    if own and isinstance(data, dict):
+        # What the answer emptied does not come back from the data before it.
+        data = data | {name: None for name, value in own.items() if value in (None, [])}
+    if values := values_at(own, key) or values_at(data, key):
         return [value for value in values if value != MASK]
     match key.casefold():
         case "due" | "dueat":
