@@ -255,6 +255,7 @@ def test_a_yes_that_a_hook_answers_is_not_shown_as_done(serve, tools, person, in
     frozen.append(True)
     shown = anna.answer(url)
     assert shown.partition(">")[2].split()[0] == "Not" and "The budget is frozen." in shown
+    assert re.findall(r'class="notice (\w+)"', anna.http.get(url).text) == ["bad" if in_batch else "plain"]
     assert writes(stack) == []
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from processcube_mcp.errors import Unavailable
-from processcube_mcp.json_values import Json
+from processcube_mcp.json_values import Json, present
 from processcube_mcp.language import say
 from processcube_mcp.limits import LINK_BYTES, LINK_SECONDS
 from processcube_mcp.records.attempts import fingerprint
@@ -20,6 +20,7 @@ from processcube_mcp.tools.confirmation import Declined, cannot_ask, needs_confi
 from processcube_mcp.tools.custom.function import CustomCall
 from processcube_mcp.tools.elicitation import Confirmation, Deferred, Dialogue
 from processcube_mcp.tools.idempotency import WINDOW_SECONDS
+from processcube_mcp.tools.presentation.for_views import NOT_DONE_KEY
 from processcube_mcp.tools.presentation.size_limit import within_limit
 from processcube_mcp.tools.result import Result
 
@@ -101,6 +102,7 @@ class Confirmations:
                 await self.links.delete("answer", id)
             else:
                 kept = {"message": result.message, "data": result.data, "is_error": result.is_error}
+                kept["meta"] = present({NOT_DONE_KEY: result.meta.get(NOT_DONE_KEY)})
                 await self.links.put("answer", id, {"yes": yes, "result": kept})
         except (Unavailable, TooLarge) as error:
             log_failure("the outcome of a confirmation was not stored", error)
