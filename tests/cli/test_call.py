@@ -209,6 +209,17 @@ def test_a_batch_with_an_unknown_outcome_is_no_success(command, make_stack):
     assert (result.exit_code, row["outcome"]) == (3, "unknown")
 
 
+def test_a_batch_with_a_refused_item_is_no_success(command, make_stack):
+    stack = make_stack(PAYMENT, auth_disabled=True)
+    stack.engine.start("Payment")
+    batch = json.dumps({"tasks": [{"taskId": open_tasks(stack)[0]["taskId"]}, {"taskId": "gone"}]})
+
+    result = command("call", stack.mcp_url, "finish-usertasks", batch, "--json")
+
+    outcomes = [row["outcome"] for row in json.loads(result.stdout)["results"]]
+    assert (result.exit_code, outcomes) == (1, ["done", "refused"])
+
+
 def on_a_terminal(stack, arguments, *dialogue):
     """Waits for each prompt, then types its answer or sends its signal. Returns the exit code."""
     screen, terminal = pty.openpty()

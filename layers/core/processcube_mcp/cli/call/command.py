@@ -49,17 +49,15 @@ def call(
         print_json({"error" if result.is_error else "message": text} if facts is None else facts)
     else:
         typer.echo(printable(text), err=result.is_error)
-    if isinstance(facts, dict) and _is_unknown(facts):
-        raise typer.Exit(Exit.NO_ANSWER)
-    if result.is_error:
-        raise typer.Exit(Exit.REFUSED)
+    if failures := _failures(facts if isinstance(facts, dict) else {}, is_error=result.is_error):
+        raise typer.Exit(Exit.NO_ANSWER if "unknown" in failures else Exit.REFUSED)
 
 
-def _is_unknown(facts: dict[str, Any]) -> bool:
-    """Whether the call's outcome is, or that of an item of a batch, which as a whole is no error."""
+def _failures(facts: dict[str, Any], *, is_error: bool) -> list[object]:
+    """The outcome of a call that failed, or those of a batch's items that did."""
     rows = facts["results"] if isinstance(facts.get("results"), list) else []
-    failed = (each for each in (facts, *rows) if isinstance(each, dict) and "error" in each)
-    return any(each.get("outcome") == "unknown" for each in failed)
+    failed = [row for row in rows if isinstance(row, dict) and {"error", "outcome"} <= row.keys()]
+    return [each.get("outcome") for each in [facts] * is_error + failed]
 
 
 def _url(text: str) -> str:
