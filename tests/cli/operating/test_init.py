@@ -87,6 +87,17 @@ def test_an_upgrade_replaces_the_stack_files_and_leaves_the_deployers(tmp_path):
     assert "up to date" in init(tmp_path, "--upgrade").output
 
 
+def test_a_second_upgrade_keeps_the_edits_that_the_first_set_aside(tmp_path):
+    init(tmp_path)
+    for name, text in {"template.yaml.old": "my edits", "template.yaml": "earlier"}.items():
+        (tmp_path / name).write_text(text)
+
+    result = init(tmp_path, "--upgrade")
+
+    assert (result.exit_code, "template.yaml.old" in result.output) == (1, True)
+    assert [path.read_text() for path in sorted(tmp_path.glob("template.yaml*"))] == ["earlier", "my edits"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

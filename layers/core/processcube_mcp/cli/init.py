@@ -72,6 +72,11 @@ def _upgrade(directory: Path, source: str | None) -> None:
     changed = {name: text for name, text in files.items() if before.get(name) != text}
     # The deployer may have edited these, so the old text stays at hand.
     copies = {Path(f"{name}.old"): before[name] for name in changed if name in before}
+    if taken := [str(name) for name in copies if (directory / name).exists()]:
+        raise ConfigurationError(
+            f"An earlier upgrade left {', '.join(taken)}, which may hold edits of your own. "
+            "Carry them over and delete that first. Nothing was written."
+        )
     _write(directory, copies | changed)
     typer.echo(f"Wrote {', '.join(map(str, changed))}." if changed else "The stack files are up to date.")
     if copies:
