@@ -164,8 +164,9 @@ def test_a_contract_takes_cents_and_checks_times(started):
         )
     )
     assert "multipleOf" in user.refused("P", payload={"price": 19.995})
-    for wrong in ({"at": "31.02.2027"}, {"at": "2027-02-31T10:00:00Z"}, {"opens": "25:00"}):
+    for wrong in ({"at": "2027-02-31T10:00:00Z"}, {"opens": "25:00"}):
         assert "format" in user.refused("P", payload=wrong)
+    assert "not on the calendar" in user.refused("P", payload={"at": "31.02.2027 10 Uhr"})
     payload = {"price": 19.99, "at": "2027-03-01T10:00:00Z", "opens": "09:30:00"}
     user.do("P", payload=payload)
     assert payloads(stack) == [payload]
@@ -214,3 +215,10 @@ def test_a_contract_that_names_no_draft_is_read_in_the_one_that_it_fits(started)
     contract = {"properties": {"pair": {"type": "array", "items": [{"type": "integer"}]}}}
     _, user = started(start_event(properties={"engine.dataContract": contract}))
     assert "pair.0" in user.refused("P", payload={"pair": ["x"]})
+
+
+def test_a_value_for_what_a_contract_wants_empty_is_refused(make_stack):
+    contract = {"properties": {"gone": {"const": None}}}
+    stack = make_stack(diagram("P", starts=[start_event(properties={"engine.dataContract": contract})]))
+
+    assert "gone: " in stack.user("anna").refused("P", payload={"gone": "x"})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Optional
 from uuid import UUID
@@ -56,6 +56,7 @@ def anna(tools, serve, received):
         only: Literal["yes"] = "yes",
         day: date | None = None,
         moment: datetime | None = None,
+        clock: time | None = None,
         price: Decimal | None = None,
         key: UUID | None = None,
         free: dict | None = None,
@@ -138,6 +139,10 @@ LOOSE = [
     ("day", "2027-12-24", date(2027, 12, 24)),
     ("day", "24.12.2027", date(2027, 12, 24)),
     ("moment", "2027-12-24T18:00", datetime(2027, 12, 24, 18)),
+    ("moment", "24.12.2027 18 Uhr", datetime(2027, 12, 24, 18)),
+    ("moment", "2027-12-24", datetime(2027, 12, 24)),
+    ("clock", "2 pm", time(14)),
+    ("clock", "14:00:00.5", time(14, 0, 0, 500_000)),
     ("price", 0.1, Decimal("0.1")),
     ("price", 1.234, Decimal("1.234")),
     ("price", "12.50", Decimal("12.50")),
@@ -173,8 +178,9 @@ UNFIT = [
     ({"price": "1.234"}, "ambiguous"),
     ({"price": "NaN"}, "not a number"),
     ({"day": 0}, "day: "),
-    ({"moment": "24.12"}, "not a date and time"),
-    ({"moment": 20271224}, "not a date and time"),
+    ({"moment": "24.12"}, "Write it like 2027-03-31T14:30"),
+    ({"moment": 20271224}, "Write it like 2027-03-31T14:30"),
+    ({"clock": 14}, "Write it like 14:30"),
     ({"size": "huge"}, "Allowed: small, large"),
     ({"free": "{broken"}, "not valid JSON"),
     ({"things": {"a": 1}}, "things: "),

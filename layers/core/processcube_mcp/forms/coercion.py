@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 from processcube_mcp.forms.convert import convert, is_blank
+from processcube_mcp.forms.dates import to_local_datetime, to_time
 from processcube_mcp.forms.errors import FieldError, InvalidValue, listing, nearest
 from processcube_mcp.forms.field import Choice, Field, Kind, Rule
-from processcube_mcp.forms.numbers import drawn_number
 from processcube_mcp.forms.structures import unwrap
 from processcube_mcp.json_values import Json
 from processcube_mcp.language import say
@@ -23,6 +23,8 @@ _KINDS: dict[object, Kind] = {
     "date": "date",
     "email": "email",
 }
+_TIMES: dict[object, Callable[[object], str]] = {"date-time": to_local_datetime, "time": to_time}
+_ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d|\d\d:\d\d)[\dTtZz :.,+-]*")
 # What is wrong in thousands of items would take long to tell, and not fit the reply.
 MAX_EXPLAINED = 50
 
@@ -94,16 +96,12 @@ def _is_left_out(value: object, shape: Json) -> bool:
 
 
 def _scalar(value: Any, shape: Json) -> Any:
-    if "enum" in shape:
+    if shape.get("enum"):
         choices = {as_text(choice): choice for choice in shape["enum"]}
         return choices[convert(Field("", "", "", "choice", choices=tuple(map(Choice, choices))), value)]
-    is_moment = (shape.get("type"), shape.get("format")) == ("string", "date-time")
-    if is_moment and drawn_number(value) is not None:
-        # Pydantic would take "24.12" for seconds since 1970.
-        raise InvalidValue(
-            "ist kein Datum mit Uhrzeit. Beispiel: 2027-03-31T14:30",
-            "is not a date and time. Example: 2027-03-31T14:30",
-        )
+    if shape.get("type") == "string" and (read_time := _TIMES.get(shape.get("format"))):
+        # Pydantic knows only ISO 8601, and would take "24.12" or 14 for a count of seconds.
+        return value if _ISO_TIME.fullmatch(str(value)) else read_time(value)
     if not (kind := kind_of(shape)):
         return as_text(value) if shape.get("type") == "string" and type(value) in (int, float) else value
     # A float would lose the zero in 12.50. Three decimals may be thousands, which `convert` refuses.
