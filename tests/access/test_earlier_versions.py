@@ -2,7 +2,7 @@
 
 from processcube_mcp.engine.client import Engine
 from tests.access.staff import inbox, request, running_office, shown, start
-from tests.support.diagrams import manual_task
+from tests.support.diagrams import manual_task, user_task
 
 
 def payment(**properties):
@@ -27,3 +27,16 @@ def test_a_case_that_moves_to_the_newest_version_takes_no_others_with_it(emulato
 
         assert office.refusal(office.lena, staying) == "own_case"
         assert inbox(office.lena, moving)
+
+
+def test_a_holder_whom_only_the_running_version_bars_keeps_nobody_out(emulator, issuer):
+    def paying(**properties):
+        return request("Payment", user_task("Pay", lane="Manager", properties=properties))
+
+    with running_office(emulator, issuer, paying(mcpFourEyes="true"), catalog_cache_seconds=0) as office:
+        case = start(office.lena, "Payment")
+        office.engine.reserve(office.task(case), "e-lena")
+        office.engine.deploy(paying())
+        office.stack.refresh()
+
+        assert inbox(office.max, case)

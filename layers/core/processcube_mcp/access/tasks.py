@@ -244,7 +244,12 @@ class Tasks:
     def _may_see(self, step: Step, *, team: bool) -> bool:
         """As far as the step itself tells, which costs no request."""
         caller = self._caller
-        may_be_free = step.reserved_by in (None, "", caller.engine_id) or self._may_be_guarded(step)
+        # Rule 2 or 3 may bar its holder, also by a version that only its case can name.
+        may_be_free = (
+            step.reserved_by in (None, "", caller.engine_id)
+            or step.process_id in self._catalog.with_earlier_versions
+            or self._may_be_guarded(step)
+        )
         from_outside = caller.operator or (caller.overseen and caller.holds_or_oversees(step.lane))
         return caller.may_know(step.process_id) and bool(
             (caller.holds(step.lane) and may_be_free) or (team and from_outside)

@@ -96,6 +96,11 @@ class Catalog:
     def lanes(self) -> frozenset[str]:
         return frozenset(lane for entry in self.entries.values() for lane in entry.row.lanes if lane)
 
+    @cached_property
+    def with_earlier_versions(self) -> frozenset[str]:
+        """The processes whose cases may run another diagram than the newest."""
+        return frozenset(id for processes in self.earlier.values() for id in processes)
+
     def encode(self) -> bytes:
         """Compressed lines of JSON: the index, the sources, then two lines for each process."""
         index = {
