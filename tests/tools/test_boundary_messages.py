@@ -9,7 +9,7 @@ from processcube_mcp.engine.client import Engine
 from processcube_mcp.engine.errors import OutcomeUnknown
 from processcube_mcp_local.engine.quirks import Quirks
 from tests.support.clock import later
-from tests.support.diagrams import any_of, boundary, diagram, sub_process, user_task
+from tests.support.diagrams import any_of, boundary, diagram, message_catch, sub_process, user_task
 
 
 def still_listening(app):
@@ -116,3 +116,16 @@ def test_a_step_gets_one_message_through_whichever_instance_it_is_named(make_sta
     anna.refused("send-message", processInstanceId=started["next"][0]["processInstanceId"], **message)
 
     assert len(stack.engine.tasks(flowNodeId="Answer")) == 1
+
+
+def test_a_step_s_message_does_not_tell_an_outsider_of_its_case(make_stack):
+    stack = make_stack(diagram("P", message_catch("Wait", "Nudge", lane="post"), start_lane="post"))
+    anna, ben = stack.user("anna", "post"), stack.user("ben", "other")
+    started = anna.do("P")
+    message = {"processInstanceId": started["processInstanceId"], "messageName": "Nudge"}
+    message["stepId"] = started["waitingFor"][0]["stepId"]
+    before = ben.refused("send-message", **message)
+
+    anna.do("send-message", **message)
+
+    assert ben.refused("send-message", **message) == before

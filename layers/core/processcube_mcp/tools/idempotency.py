@@ -49,7 +49,7 @@ UNRECORDED_SECONDS = 12 * 3_600
 LONG_WINDOW_SECONDS = 7 * 86_400
 
 
-def _someone_else(earlier: Attempt) -> ToolError:
+def came_second(earlier: Attempt) -> ToolError:
     return ToolError(
         say(
             "Ein anderer Auftrag dazu kam zuerst. Es wurde nichts geändert. Bitte den Stand prüfen.",
@@ -93,7 +93,7 @@ class Idempotency:
     follow_up_unlocks: bool = False
     # Whether what has happened since makes the call a new one.
     superseded: Callable[[Attempt], Awaitable[bool]] | None = None
-    conflict: Callable[[Attempt], ToolError] = _someone_else
+    conflict: Callable[[Attempt], ToolError] = came_second
     # The last sentence of the answer to a repeat.
     how_to_do_again: str = ""
     # "arguments" or "requestId" where the key is made of these, and not of what the call acts on.

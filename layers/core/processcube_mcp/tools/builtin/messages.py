@@ -23,7 +23,7 @@ from processcube_mcp.tools.base import (
 )
 from processcube_mcp.tools.builtin.arguments import InstanceId, RequestId
 from processcube_mcp.tools.confirmation import with_values
-from processcube_mcp.tools.idempotency import LONG_WINDOW_SECONDS, Idempotency
+from processcube_mcp.tools.idempotency import LONG_WINDOW_SECONDS, Idempotency, came_second
 from processcube_mcp.tools.presentation.shortening import refuse_shown
 from processcube_mcp.tools.presentation.what_next import look_ahead, next_unknown, still_waits
 from processcube_mcp.tools.result import Result
@@ -140,19 +140,26 @@ async def send_message(
         )
         others = [step for step in reached if step.id != receiver.id]
         intent = Intent(await session.engine.cases.of_step(receiver), "message", receiver, others=others)
+    refusal = _precondition_error(arguments, awaiting, receivers)
     return SendMessage(
         arguments=arguments,
-        idempotency=_idempotency(arguments, receiver, session),
+        idempotency=_idempotency(arguments, receiver, refusal, session),
         ids={"processInstanceId": process_instance_id}
         | ({"processModelId": receiver.process_id} if receiver else {}),
-        precondition_error=_precondition_error(arguments, awaiting, receivers),
+        precondition_error=refusal,
         confirmation_scope=receiver.id if receiver else "",
         session=session,
         intent=intent,
     )
 
 
-def _idempotency(arguments: Arguments, receiver: Step | None, session: Session) -> Idempotency:
+def _idempotency(
+    arguments: Arguments, receiver: Step | None, refusal: ToolError | None, session: Session
+) -> Idempotency:
+    def conflict(earlier: Attempt) -> ToolError:
+        """Someone else's message must not tell of a step that the caller may not know."""
+        return refusal if refusal and earlier.caller != session.engine.caller.id else came_second(earlier)
+
     evidence = Evidence(sent=fingerprint(arguments["payload"]), step_id=receiver.id if receiver else "")
     options: dict[str, Any] = {"evidence": evidence, "lock_key": receiver and f"receiver#{receiver.id}"}
     if step_id := arguments.get("stepId"):
@@ -163,7 +170,8 @@ def _idempotency(arguments: Arguments, receiver: Step | None, session: Session) 
         )
         # The step's alone, since it is also reached through each instance above its own.
         key = f"message#{fingerprint(step_id)}"
-        return Idempotency(key, same, LONG_WINDOW_SECONDS, how_to_do_again=again, **options)
+        options |= {"how_to_do_again": again, "conflict": conflict}
+        return Idempotency(key, same, LONG_WINDOW_SECONDS, **options)
     if receiver:
         options["how_to_do_again"] = say(
             "Für den Schritt, der jetzt wartet, "
