@@ -106,7 +106,10 @@ def test_several_updates_are_made_together_or_not_at_all(records):
     assert (run(records.get("other")).data, run(records.get("user")).members["seen"]) == ({"n": 2}, 1)
 
 
-@pytest.mark.parametrize(("count", "reason"), [(1, ""), (2, "TransactionConflict"), (2, "ThrottlingError")])
+@pytest.mark.parametrize(
+    ("count", "reason"),
+    [(1, ""), (2, "TransactionConflict"), (2, "ThrottlingError"), (2, "ProvisionedThroughputExceeded")],
+)
 def test_what_botocore_does_not_repeat_is_sent_again(table, count, reason):
     aws = Aws()
     conflict = {"Error": {"Code": "TransactionConflictException"}}

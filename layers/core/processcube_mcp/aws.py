@@ -35,12 +35,12 @@ SECRET_SECONDS = 300
 LEFT_OVER_PAUSE_SECONDS = 0.025
 CONFLICT_PAUSES = (0.05, 0.1, 0.2)
 # One item can cancel a whole transaction for these reasons, and botocore repeats none that was cancelled.
-ITEM_FAULTS = (
-    "ConditionalCheckFailedException",
+PASSING_FAULTS = (
     "TransactionConflictException",
     "ThrottlingErrorException",
     "ProvisionedThroughputExceededException",
 )
+ITEM_FAULTS = ("ConditionalCheckFailedException", *PASSING_FAULTS)
 # botocore parses the CA bundle for each new connection, which costs a batch more than queueing does.
 THREADS = 10
 QUICK = Config(
@@ -149,7 +149,7 @@ class Table:
             try:
                 return await self._aws.call("DynamoDB", call, **request)
             except AwsUnavailable as error:
-                if error.code not in ("TransactionConflictException", "ThrottlingErrorException"):
+                if error.code not in PASSING_FAULTS:
                     raise
             await asyncio.sleep(random.uniform(0, pause))
         return await self._aws.call("DynamoDB", call, **request)
