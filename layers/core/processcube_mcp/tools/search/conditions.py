@@ -123,10 +123,11 @@ class Condition:
 
     def _unreadable(self, invalid: InvalidValue) -> ToolError:
         cause = str(invalid)
-        if re.search(r"\d[.,]\d{3}(?!\d)", self._value):
+        if found := re.search(r"(\d+)[.,](\d{3})(?!\d)", self._value):
+            before, after = found.groups()
             cause = say(
-                "ist mehrdeutig. Bitte ohne Tausenderzeichen, etwa 1234 oder 1,2340.",
-                "is ambiguous. Write it like 1234 or 1.2340.",
+                f"ist mehrdeutig. Bitte {before}{after} oder {before},{after}0 schreiben.",
+                f"is ambiguous. Write {before}{after} or {before}.{after}0.",
             )
         elif not re.search(r"\d", self._value):
             cause = say(
