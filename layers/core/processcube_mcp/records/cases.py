@@ -139,7 +139,7 @@ class CaseRecords:
         )
 
     async def sent_finish(self, task_id: str) -> Attempt | None:
-        attempts = map(Attempt.of, await self._lookup(f"finish#{task_id}"))
+        attempts = map(Attempt.of, await self._lookup(finish_key(task_id)))
         return next((attempt for attempt in attempts if attempt.stage != "claimed"), None)
 
     def rivals(self, step_id: str) -> list[Act]:
@@ -196,6 +196,10 @@ class CaseRecords:
         await self._table.update(f"instance#{instance_id}", remove=[act_id])
         if known := self._known.get(instance_id):
             self._known[instance_id] = replace(known, acts=tuple(a for a in known.acts if a.id != act_id))
+
+
+def finish_key(task_id: str) -> str:
+    return f"finish#{task_id}"
 
 
 def holder_key(task_id: str) -> str:

@@ -20,6 +20,7 @@ from processcube_mcp.forms.masking import holds_mask
 from processcube_mcp.json_values import Json, as_json, present
 from processcube_mcp.language import say
 from processcube_mcp.records.attempts import SETTLED_SECONDS, Attempt, Evidence, fingerprint
+from processcube_mcp.records.cases import finish_key
 from processcube_mcp.text import cut, tidy
 from processcube_mcp.tools.base import (
     Action,
@@ -250,7 +251,7 @@ def _idempotency(task: Task, given: Arguments, clear: list[str], answer: Answer)
     # As given too, in case the engine keeps no form for a finished task.
     fingerprints = [fingerprint(task.id, values), fingerprint(task.id, "given", as_given, *clear)]
     return Idempotency(
-        f"finish#{task.id}",
+        finish_key(task.id),
         fingerprints if all(held.get(key, value) == value for key, value in passwords) else [],
         ttl_seconds=None,
         evidence=Evidence(sent=fingerprint(values)),

@@ -129,7 +129,7 @@ def _tasks(entry: Entry, engine: AuthorizedEngine) -> list[Json]:
     tasks, room = [], SCHEMAS
     for task in entry.process.tasks:
         shown = {"name": task.name or task.id, **present({"lane": task.lane})}
-        if engine.caller.holds(task.lane) or engine.caller.oversees(task.lane):
+        if engine.caller.holds_or_oversees(task.lane):
             shown |= present({"documentation": cut(task.documentation, 500)})
         if engine.caller.holds(task.lane):
             schema = drawn_form(entry.process, task).schema()

@@ -17,9 +17,7 @@ async def whoami(session: Session) -> Result:
     """
     engine, caller = session.engine, session.engine.caller
     as_drawn = {
-        comparable(lane): lane
-        for lane in sorted(engine.catalog.lanes)
-        if caller.holds(lane) or caller.oversees(lane)
+        comparable(lane): lane for lane in sorted(engine.catalog.lanes) if caller.holds_or_oversees(lane)
     }
     lanes = sorted(as_drawn.get(lane, lane) for lane in (as_drawn if caller.lanes is None else caller.lanes))
     message = say(

@@ -254,9 +254,7 @@ class TaskFilter:
         caller = self.engine.caller
         if not self.asked.lane:
             return
-        lanes = [
-            x for x in self.engine.catalog.lanes if caller.operator or caller.holds(x) or caller.oversees(x)
-        ]
+        lanes = [x for x in self.engine.catalog.lanes if caller.operator or caller.holds_or_oversees(x)]
         if not (
             is_among(self.asked.lane, lanes)
             or comparable(self.asked.lane) in {*(caller.lanes or ()), *caller.overseen}
