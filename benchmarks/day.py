@@ -1,7 +1,7 @@
 """A clerk's working day, beside a baseline that lists every tool and gives all open tasks at once.
 
-The baseline's model is flawless: it reads an answer of any length and picks from it without a mistake, at no
-cost. Hosts make calls that change something one after the other, so a job waits for the sum of its calls.
+Both models are flawless. Ours knows the data's keys, and the baseline's picks from an answer of any length at
+no cost. Hosts make calls that change something one after the other, so a job waits for the sum of its calls.
 """
 
 import json
@@ -24,7 +24,9 @@ from tests.support.traffic import Traffic
 SIZES = (5_000, 50_000)
 OWN_TASKS, OTHER_PROCESSES, BATCH = 200, 50, 20
 TURN_SECONDS, ROUNDS = 2, 3
-BASELINE = "baseline"
+BASELINE, NARROW = "baseline", "baseline with one lane"
+# Each one's function and variables.
+SERVERS = {OURS: (OURS, {}), BASELINE: (BASELINE, {}), NARROW: (BASELINE, {"ONLY_LANE": LANE})}
 SUPPLIERS = ("Meier", "Obermeier", "Schulz", "Kaya", "Novak", "Lindner", "Brandt", "Rossi")
 CHECK = user_task("Check", name="Check", lane=LANE, fields=[field("approved", "boolean")])
 INVOICE = diagram("Invoice", CHECK, properties={"mcpDue": "due"}, start_lane=LANE)
@@ -207,8 +209,10 @@ def run(stage):
         for job, by_name in bills.items():
             both = (cells(by_name.get(name)) for name in (OURS, BASELINE))
             row(job + suffix, *map(" / ".join, zip(*both, strict=True)))
-    heading("The whole day", "The baseline needs", *(f"{size:,} open tasks" for size in SIZES))
-    for label, *texts in zip(SUMMARY, *map(compared, days.values()), strict=True):
+    sizes = (f"{size:,} open tasks" for size in SIZES)
+    heading("The whole day", "The baseline needs", *sizes, "only the clerk's 200")
+    ratios = [*(compared(bills, BASELINE) for bills in days.values()), compared(days[SIZES[0]], NARROW)]
+    for label, *texts in zip(SUMMARY, *ratios, strict=True):
         row(label, *texts)
 
 
@@ -218,11 +222,11 @@ def cells(bill):
     return map(figure, (bill.calls, bill.tokens, round(bill.bytes / 1000), round(bill.seconds * 1000)))
 
 
-def compared(bills):
-    shared = {job: each for job, each in bills.items() if BASELINE in each}
+def compared(bills, other):
+    shared = {job: each for job, each in bills.items() if other in each}
     ours, theirs = (
         Bill(*map(sum, zip(*(astuple(each[name]) for each in shared.values()), strict=True)))
-        for name in (OURS, BASELINE)
+        for name in (OURS, other)
     )
     for measure in (
         "tokens",
@@ -233,7 +237,7 @@ def compared(bills):
         "all_calls_in_one_turn",
     ):
         yield f"{figure(getattr(theirs, measure) / getattr(ours, measure))}×"
-    yield ", ".join(job for job, b in shared.items() if b[OURS].seconds > b[BASELINE].seconds) or "none"
+    yield ", ".join(job for job, b in shared.items() if b[OURS].seconds > b[other].seconds) or "none"
 
 
 def day(stage, size):
@@ -243,10 +247,10 @@ def day(stage, size):
         fill(scene.engine, stage.random, size)
         share_generated_tools(scene)
         far_away = {name: far(scene.stack.environment[name]) for name in REMOTE}
-        for name in (OURS, BASELINE):
-            with scene.instance(name, **far_away) as instance:
+        for name, (function, variables) in SERVERS.items():
+            with scene.instance(function, **far_away, **variables) as instance:
                 model = Model(scene, instance, traffic)
-                # Both are warm, and have their connections.
+                # All are warm, and have their connections.
                 for job in (JOBS["tool list"], start, finish):
                     job(model, scene.engine)
                 for label, job in JOBS.items():

@@ -3,6 +3,7 @@ gives all open tasks. Each call is a single request to the engine, with no right
 """
 
 import json
+import os
 
 from mcp.server import MCPServer
 from mcp_types import CallToolResult, TextContent, Tool
@@ -10,6 +11,8 @@ from mcp_types import CallToolResult, TextContent, Tool
 from benchmarks.contenders import asgi, job
 
 API = f"{job.SETTINGS['ENGINE_URL']}/atlas_engine/api/v1"
+# With a user's own token, an engine is said to leave out other lanes. This filter stands for that.
+LANE_FILTER = f"&flowNodeLane={lane}" if (lane := os.environ.get("ONLY_LANE")) else ""
 INBOX = {
     "name": "query-userTasks",
     "description": "List the open tasks.",
@@ -25,7 +28,9 @@ async def engine(method, path, body=None):
 
 
 async def open_tasks():
-    found = await engine("GET", "/flow_node_instances?state=suspended&flowNodeType=bpmn:UserTask")
+    found = await engine(
+        "GET", f"/flow_node_instances?state=suspended&flowNodeType=bpmn:UserTask{LANE_FILTER}"
+    )
     # With the id and the lane, which the manual does not name, the model can do the same jobs as ours.
     return [
         {
