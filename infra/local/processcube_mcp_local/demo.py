@@ -47,7 +47,10 @@ class Options:
 def run_demo(options: Options, diagrams: Path | None, engine_port: int, console: Console) -> None:
     engine = LocalEngine(token=DUMMY_TOKEN)
     lanes = deploy_folder(engine, diagrams or SAMPLES, console.note)
-    console.note("The engine is a stand-in that forgets everything when it stops.")
+    console.note(
+        "The engine is a stand-in that forgets everything when it stops. "
+        "It has no workers, so it finishes external tasks with the token unchanged."
+    )
     try:
         server = LoopbackServer(engine_port)
     except ConfigurationError:
