@@ -1,5 +1,7 @@
 """Wherever a caller sends a file, a text does not pass for a binary format, and a real file is unchanged."""
 
+import json
+
 import pytest
 
 from processcube_mcp_local.testing.stack import running_stack
@@ -9,6 +11,7 @@ from tests.support.office import answer_to, one_task, open_task
 
 FAKE = stored("bill.pdf", b"Invoice 17", "application/pdf")
 REAL = stored("bill.png", PNG, "image/png")
+SHOWN = {key: REAL[key] for key in ("name", "type", "size")}
 MANY = field("files", "file", custom={"multiple": "true"})
 CONTRACT = {"engine.dataContract": {"properties": {"box": {"type": "object"}}}}
 
@@ -73,3 +76,38 @@ def test_a_payload_does_not_take_a_file_as_results_show_it(stack, way):
     assert "'bill.png' without its content" in user.refused(name, **arguments)
     name, arguments = call_with(stack, way, {"name": "Shirt", "type": "polo", "size": 42})
     user.do(name, **arguments)
+
+
+@pytest.mark.parametrize("way", ["box", "any", "other"])
+def test_a_task_does_not_take_another_case_s_file_as_results_show_it(stack, way):
+    user = stack.user("u")
+    shown = user.do("get-usertask", taskId=open_task(stack, payload={"scan": REAL}))["data"]
+    name, arguments = call_with(stack, way, shown)
+    assert "'bill.png' without its content" in user.refused(name, **arguments)
+
+
+@pytest.mark.parametrize("way", ["Contract", "box"])
+def test_a_file_without_its_bytes_is_found_in_an_object_sent_as_text(stack, way):
+    name, arguments = call_with(stack, way, json.dumps({"scan": SHOWN}))
+    assert "'bill.png' without its content" in stack.user("u").refused(name, **arguments)
+
+
+def test_a_task_s_own_file_keeps_its_bytes_in_an_object_sent_as_text(stack):
+    task = open_task(stack, payload={"scan": REAL})
+    stack.user("u").do("finish-usertask", taskId=task, values={"box": json.dumps({"scan": SHOWN})})
+    assert answer_to(stack, task) == {"box": {"scan": REAL}}
+
+
+@pytest.mark.parametrize("process", ["P", "Custom"])
+def test_a_description_that_the_process_holds_without_bytes_passes(stack, process):
+    task = open_task(stack, process, payload={"archived": SHOWN})
+    stack.user("u").do("finish-usertask", taskId=task, values={"box": {"scan": SHOWN}})
+    assert answer_to(stack, task)["box"] == {"scan": SHOWN}
+
+
+@pytest.mark.parametrize(("name", "type"), [("mail.msg", ""), ("part.stl", "model/stl")])
+def test_a_file_of_a_rare_or_unknown_type_needs_its_bytes_too(stack, name, type):
+    user = stack.user("u")
+    shown = user.do("get-usertask", taskId=open_task(stack, payload={"scan": stored(name, PNG, type)}))
+    assert "without its content" in user.refused("P", payload=shown["data"])
+    user.do("P", payload={"name": "Shirt", "type": "", "size": len(type)})

@@ -10,7 +10,7 @@ from processcube_mcp.forms import rules
 from processcube_mcp.forms.convert import convert, is_blank, is_left_out
 from processcube_mcp.forms.errors import FieldError, FormError, InvalidValue, listing, nearest
 from processcube_mcp.forms.field import NOTATIONS, Field, Rule
-from processcube_mcp.forms.files import files_in, refuse_texts_as_files, with_bytes
+from processcube_mcp.forms.files import files_in, refuse_shown_files, refuse_texts_as_files, with_bytes
 from processcube_mcp.forms.masking import MASK, holds_mask, masked
 from processcube_mcp.forms.structures import sendable, storable, to_object
 from processcube_mcp.language import quote, say
@@ -38,7 +38,8 @@ class Check:
         self.form = form
         self.answer = Answer({}, {}, set())
         self.faults: dict[str, FieldError] = {}
-        self.held_files = [file for _, file in files_in([form.token, *(f.default for f in form.inputs)])]
+        self.held = [form.token, *(field.default for field in form.inputs)]
+        self.held_files = [file for _, file in files_in(self.held)]
 
     def run(self, values: object, clear: Sequence[object]) -> Answer:
         try:
@@ -94,7 +95,10 @@ class Check:
         try:
             # The default may hold files that the task's data does not.
             converted = convert(field, with_bytes(value, field.default), self.held_files)
+            # An object that came as JSON text shows its files only now.
+            converted = with_bytes(converted, self.held_files)
             refuse_texts_as_files(converted, self.held_files)
+            refuse_shown_files(converted, self.held)
         except InvalidValue:
             # Repeating what the process holds is the same as leaving it out.
             if (
@@ -176,6 +180,7 @@ class Check:
     def _pass_on(self, others: dict[str, Any]) -> list[FieldError]:
         try:
             refuse_texts_as_files(storable(others), self.held_files)
+            refuse_shown_files(others, self.held)
             self.answer.values.update(_unmasked(others, None, self.form.password_ids))
         except InvalidValue as invalid:
             return [_fault_of_all(invalid)]

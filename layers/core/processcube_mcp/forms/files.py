@@ -21,7 +21,8 @@ _DATA_URL = re.compile(r"data:(?P<type>[^;,]*)[^,]{0,100};base64,")
 _ID = re.compile(r"[0-9a-fA-F-]+")
 _PLACE = re.compile(r"\S*[/\\]")
 _BASE64 = re.compile(r"(data:[^,]*,)?[A-Za-z0-9+/=_\r\n-]*")
-_MEDIA_TYPE = re.compile(r"(application|audio|image|message|text|video)/")
+_MEDIA_TYPE = re.compile(r"(application|audio|font|image|message|model|text|video)/")
+_EXTENSION = re.compile(r"\.[A-Za-z]\w{1,7}$")
 _MAX_WORD_CHARACTERS = 64
 
 
@@ -137,13 +138,24 @@ def without_bytes(value: Any) -> Any:
     return {key: without_bytes(item) for key, item in value.items()}
 
 
-def is_shown_file(value: Json) -> bool:
+def refuse_shown_files(value: Any, held: Any) -> None:
+    """The case would go on without their content. What `held` itself has in that form is no loss."""
+    for file in filter(_is_shown_file, objects_in(value)):
+        if file not in objects_in(held, limit=None):
+            name = quote(file["name"])
+            raise InvalidValue(
+                f"enthält die Datei {name} ohne Inhalt. Mit data (Base64) senden oder weglassen.",
+                f"holds the file {name} without its content. Send its data (base64) or omit it.",
+            )
+
+
+def _is_shown_file(value: Json) -> bool:
     """Whether an object is just what `without_bytes` leaves of a portal's file."""
-    return (
-        value.keys() == {"name", "type", "size"}
-        and type(value["size"]) is int
-        and bool(_MEDIA_TYPE.match(as_text(value["type"])))
-    )
+    if value.keys() != {"name", "type", "size"} or type(value["size"]) is not int:
+        return False
+    # A browser gives no type to a file that it does not know, such as an Outlook message.
+    kind = as_text(value["type"])
+    return bool(_MEDIA_TYPE.match(kind) if kind else _EXTENSION.search(as_text(value["name"])))
 
 
 def with_bytes(value: Any, data: Any) -> Any:

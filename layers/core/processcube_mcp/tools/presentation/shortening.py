@@ -6,10 +6,9 @@ from itertools import islice
 from typing import Any
 
 from processcube_mcp.errors import ToolError
-from processcube_mcp.forms.files import is_shown_file
 from processcube_mcp.forms.masking import MASK, holds_mask
-from processcube_mcp.json_values import as_json, objects_in
-from processcube_mcp.language import quote, say
+from processcube_mcp.json_values import as_json
+from processcube_mcp.language import say
 
 _CUT_MARK = re.compile(r"\[cut: (\d+ more \w+|too large to show|nested too deeply)\]")
 
@@ -56,21 +55,13 @@ def refuse_cut(value: Any) -> None:
 
 
 def refuse_shown(payload: Any) -> None:
-    """A payload has no form that could put a password back behind its mask, or a file's bytes."""
+    """A payload has no form that could put a password back behind its mask."""
     refuse_cut(payload)
     if holds_mask(payload):
         raise ToolError(
             say(
                 f"payload enthält {MASK}, also nur die Maske eines Passworts. Wert senden oder weglassen.",
                 f"The payload holds {MASK}, which is only a password's mask. Send the value or omit it.",
-            )
-        )
-    if file := next(filter(is_shown_file, objects_in(payload)), None):
-        name = quote(file["name"])
-        raise ToolError(
-            say(
-                f"payload enthält die Datei {name} ohne Inhalt. Mit data (Base64) senden oder weglassen.",
-                f"The payload holds the file {name} without its content. Send its data (base64) or omit it.",
             )
         )
 
