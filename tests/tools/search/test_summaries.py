@@ -252,3 +252,11 @@ def test_a_value_that_was_cleared_is_not_in_the_sum_of_finished_tasks(make_stack
     user.do("finish-usertask", taskId=open_task(stack, payload={"amount": 500}), clear=["amount"])
     summary = user.do("summarize-tasks", state="finished", sum="amount")
     assert (summary["sum"], summary["withoutKey"]) == (0, 1)
+
+
+def test_a_key_taken_out_of_an_object_is_not_in_the_sum_of_finished_tasks(make_stack):
+    stack = make_stack(one_task("P", field("cost", "object")))
+    user, task = stack.user("u"), open_task(stack, payload={"cost": {"net": 7, "tax": 3}})
+    user.do("finish-usertask", taskId=task, values={"cost": {"net": 7}})
+    assert user.do("summarize-tasks", state="finished", sum="cost.tax")["sum"] == 0
+    assert user.do("query-userTasks", state="finished", where=["cost.tax = 3"])["total"] == 0

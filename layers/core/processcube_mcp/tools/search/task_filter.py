@@ -38,8 +38,8 @@ def values_of(task: Task, key: str) -> list[Any]:
         return [task.started_by] if task.started_by else []
     own, data = own_values(task), task.shown_data
     if own and isinstance(data, dict):
-        # What the answer emptied does not come back from the data before it.
-        data = data | {name: None for name, value in own.items() if value in (None, [])}
+        # What the answer emptied, at any depth, does not come back from the data before it.
+        data = data | own
     if values := values_at(own, key) or values_at(data, key):
         return [value for value in values if value != MASK]
     match key.casefold():
