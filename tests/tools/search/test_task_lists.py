@@ -91,6 +91,8 @@ def test_a_payload_cannot_claim_another_starter(make_stack):
     [
         ({"where": ["amount"]}, "is no condition"),
         ({"where": ["amount < 1.234"]}, "ambiguous"),
+        ({"where": ["amount < -2.500 €"]}, "Write -2500 or -2.5000."),
+        ({"where": ["amount < 1.234.56"]}, "is not a number"),
         ({"where": ["amount < cheap"]}, "not a number"),
         ({"where": ["due < soon"]}, "2027-03-31, today"),
         ({"where": ["sent < 01/02/2027"]}, "ambiguous"),

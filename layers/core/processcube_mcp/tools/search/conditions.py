@@ -123,8 +123,9 @@ class Condition:
 
     def _unreadable(self, invalid: InvalidValue) -> ToolError:
         cause = str(invalid)
-        if found := re.search(r"(\d+)[.,](\d{3})(?!\d)", self._value):
-            before, after = found.groups()
+        if found := re.fullmatch(r"(\D*)(\d+)[.,](\d{3})\D*", self._value):
+            lead, before, after = found.groups()
+            before = f"-{before}" if re.search("[-\N{MINUS SIGN}]", lead) else before
             cause = say(
                 f"ist mehrdeutig. Bitte {before}{after} oder {before},{after}0 schreiben.",
                 f"is ambiguous. Write {before}{after} or {before}.{after}0.",
