@@ -260,3 +260,15 @@ def test_a_key_taken_out_of_an_object_is_not_in_the_sum_of_finished_tasks(make_s
     user.do("finish-usertask", taskId=task, values={"cost": {"net": 7}})
     assert user.do("summarize-tasks", state="finished", sum="cost.tax")["sum"] == 0
     assert user.do("query-userTasks", state="finished", where=["cost.tax = 3"])["total"] == 0
+
+
+@pytest.mark.parametrize(
+    ("key", "answer"), [("amount", {"clear": ["amount"]}), ("cost.tax", {"values": {"cost": {"net": 7}}})]
+)
+def test_a_value_that_a_task_emptied_is_not_in_the_sum_of_cases(make_stack, key, answer):
+    stack = make_stack(one_task("P", field("amount", "number"), field("cost", "object")))
+    user, payload = stack.user("u"), {"amount": 3, "cost": {"net": 7, "tax": 3}}
+    emptied, _ = (user.do("P", payload=payload, requestId=id)["next"][0]["taskId"] for id in "ab")
+    user.do("finish-usertask", taskId=emptied, **answer)
+    found = user.do("query-process-instances", sum=key)
+    assert (found["sum"], found["withoutKey"]) == (3, 1)

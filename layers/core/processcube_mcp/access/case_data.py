@@ -81,8 +81,12 @@ class CaseData:
             return Reading(values_at(data, key), case.may_be_collected(data), call)
 
         def readings_of(task: Task) -> list[Reading]:
-            call = case.call_with_payload(task.step, within)
-            return _shown(reading(task.shown_data, call), reading(_result_of(task), call))
+            call, result = case.call_with_payload(task.step, within), _result_of(task)
+            given, gave = reading(task.shown_data, call), reading(result, call)
+            if given.values and not gave.values and _has_member_for(result, key):
+                # The task has emptied it, which an answer that merely lacks the key has not.
+                gave = gave._replace(values=[""])
+            return _shown(given, gave)
 
         waiting, own, past = await self.of(followed, cases)
         # A process may be called several times in one case, each time with other values.
@@ -106,6 +110,11 @@ class CaseData:
 
 def _shown(*readings: Reading) -> list[Reading]:
     return [each for each in readings if each.values and MASK not in each.values]
+
+
+def _has_member_for(data: Any, key: str) -> bool:
+    names = key.casefold(), key.partition(".")[0].casefold()
+    return isinstance(data, dict) and any(name.casefold() in names for name in data)
 
 
 def _written_at(task: Task, readings: list[Reading]) -> tuple[float, float]:
