@@ -184,6 +184,8 @@ UNFIT = [
     ({"moment": "24.12"}, "Write it like 2027-03-31T14:30"),
     ({"moment": 20271224}, "Write it like 2027-03-31T14:30"),
     ({"clock": 14}, "Write it like 14:30"),
+    ({"clock": "09:00-10:00"}, "Write it like 14:30"),
+    ({"moment": "2027-12-24 09:00-10:00"}, "without a zone"),
     ({"size": "huge"}, "Allowed: small, large"),
     ({"free": "{broken"}, "not valid JSON"),
     ({"things": {"a": 1}}, "things: "),
@@ -220,3 +222,8 @@ def test_a_deployer_s_tool_takes_64_bit_integers(tools, serve):
         str(2**63 - 1),
         str(2**53 + 1),
     ]
+
+
+def test_a_moment_keeps_its_zone(anna, received):
+    anna.do("take", moment="2027-12-24T18:00-01:00")
+    assert received["moment"].isoformat() == "2027-12-24T18:00:00-01:00"

@@ -26,7 +26,9 @@ _KINDS: dict[object, Kind] = {
 _TIMES: dict[object, Callable[[object], str]] = {"date-time": to_local_datetime, "time": to_time}
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_CLOCK = r"\d\d:\d\d(:\d\d([.,]\d+)?)?([Zz]| ?[+-]\d\d(:?\d\d)?)?"
-_ISO_TIME = re.compile(rf"{_ISO_DAY}|({_ISO_DAY}[Tt ])?{_ISO_CLOCK}")
+# People write "09:00-10:00" for an hour, and not for a time in Hawaii.
+_NO_SPAN = r"(?!\d\d:\d\d ?-)"
+_ISO_TIME = re.compile(rf"{_ISO_DAY}|({_ISO_DAY}[Tt]|({_ISO_DAY} )?{_NO_SPAN}){_ISO_CLOCK}")
 # What is wrong in thousands of items would take long to tell, and not fit the reply.
 MAX_EXPLAINED = 50
 
