@@ -223,3 +223,16 @@ def test_a_value_for_what_a_contract_wants_empty_is_refused(make_stack):
     stack = make_stack(diagram("P", starts=[start_event(properties={"engine.dataContract": contract})]))
 
     assert "gone: " in stack.user("anna").refused("P", payload={"gone": "x"})
+
+
+@pytest.mark.parametrize(("held", "is_refused"), [("none", True), ("********", False)])
+def test_another_case_s_mask_is_refused_in_a_finish_unless_the_task_holds_stars(make_stack, held, is_refused):
+    stack = make_stack(diagram("P", user_task("Work", fields=[field("login", "object")])))
+    user = stack.user("anna")
+    [task] = stack.engine.tasks(processInstanceId=stack.engine.start("P", {"card": held}))
+
+    reply = user.call(
+        "finish-usertask", taskId=task["flowNodeInstanceId"], values={"login": {"pin": "********"}}
+    )
+
+    assert (reply.is_error, "holds the mask" in reply.text) == (is_refused, is_refused)

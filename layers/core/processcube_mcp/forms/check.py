@@ -108,8 +108,21 @@ class Check:
             ):
                 return deepcopy(field.default)
             raise
-        converted = _unmasked(converted, field.default, self.form.password_ids)
+        converted = self._unmasked(converted, field.default)
         return storable(converted)
+
+    def _unmasked(self, value: Any, default: Any) -> Any:
+        """Restores the passwords of an unchanged default. In any other value, a mask is ambiguous."""
+        password_ids = self.form.password_ids
+        # Stars that a task without passwords holds itself are no mask.
+        if not holds_mask(value) or (not password_ids and holds_mask(self.held)):
+            return value
+        if value == masked(default, password_ids):
+            return deepcopy(default)
+        raise InvalidValue(
+            "enthält die Maske statt eines Passworts. Das Feld weglassen oder mit dem Passwort senden.",
+            "holds the mask in place of a password. Leave the field out, or send it with the password.",
+        )
 
     def _apply_default(self, field: Field) -> None:
         if field.held or field.default is not None:
@@ -181,7 +194,7 @@ class Check:
         try:
             refuse_texts_as_files(storable(others), self.held_files)
             refuse_shown_files(others, self.held)
-            self.answer.values.update(_unmasked(others, None, self.form.password_ids))
+            self.answer.values.update(self._unmasked(others, None))
         except InvalidValue as invalid:
             return [_fault_of_all(invalid)]
         return []
@@ -232,18 +245,6 @@ def _lost(field: Field) -> str:
     return cause + say(
         "So ginge der Wert verloren: Bitte im Portal abschließen oder das Diagramm ändern lassen.",
         "Finishing here would lose it: use the portal, or have the diagram changed.",
-    )
-
-
-def _unmasked(value: Any, default: Any, password_ids: frozenset[str]) -> Any:
-    """Restores the passwords of an unchanged default. In any other value, a mask is ambiguous."""
-    if not (password_ids and holds_mask(value)):
-        return value
-    if value == masked(default, password_ids):
-        return deepcopy(default)
-    raise InvalidValue(
-        "enthält die Maske statt eines Passworts. Das Feld weglassen oder mit dem Passwort senden.",
-        "holds the mask in place of a password. Leave the field out, or send it with the password.",
     )
 
 

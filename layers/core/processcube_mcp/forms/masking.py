@@ -159,5 +159,5 @@ def texts_of(value: Any) -> Iterator[str]:
 
 def holds_mask(value: Any) -> bool:
     """Whether the mask stands where `masked` may have put it."""
-    texts = (item for level in levels(value) for item in level if isinstance(item, str))
+    texts = (item for level in levels(value, limit=None) for item in level if isinstance(item, str))
     return any(text == MASK or f'"{MASK}"' in text for text in texts)
