@@ -2,8 +2,11 @@
 
 import gc
 import os
+import random
 import resource
+import uuid
 from functools import cache
+from unittest import mock
 
 import botocore.hooks
 import botocore.session
@@ -14,6 +17,7 @@ import pytest
 import processcube_mcp.endpoint  # noqa: F401
 from processcube_mcp.settings import PREFIX
 from processcube_mcp_local.emulator import DUMMY_CREDENTIALS
+from processcube_mcp_local.engine import runtime
 
 
 def pytest_configure():
@@ -41,6 +45,14 @@ def pytest_collection_finish():
     # The collector would keep going through all modules and tests.
     gc.freeze()
     gc.set_threshold(10_000, 5, 5)
+
+
+@pytest.fixture(autouse=True)
+def same_engine_ids(request):
+    """Ids decide the order of equal times and which steps a quirk hits, so each run gets the same."""
+    chance = random.Random(request.node.nodeid)
+    with mock.patch.object(runtime, "uuid4", lambda: uuid.UUID(int=chance.getrandbits(128), version=4)):
+        yield
 
 
 @pytest.fixture(scope="session")
