@@ -111,3 +111,15 @@ def test_a_file_of_a_rare_or_unknown_type_needs_its_bytes_too(stack, name, type)
     shown = user.do("get-usertask", taskId=open_task(stack, payload={"scan": stored(name, PNG, type)}))
     assert "without its content" in user.refused("P", payload=shown["data"])
     user.do("P", payload={"name": "Shirt", "type": "", "size": len(type)})
+
+
+@pytest.mark.parametrize("way", ["P", "Contract", "message", "retry", "box", "other"])
+def test_a_file_that_a_process_has_stored_in_its_own_shape_needs_its_bytes_too(stack, way):
+    user = stack.user("otto", "operator")
+    for file in (REAL | {"id": 7}, REAL | {"type": "png"}, {key: REAL[key] for key in REAL if key != "type"}):
+        task = open_task(stack, payload={"scan": file})
+        shown = user.do("get-usertask", taskId=task)["data"]
+        name, arguments = call_with(stack, way, shown)
+        assert "'bill.png' without its content" in user.refused(name, **arguments)
+        user.do("finish-usertask", taskId=task, values={"box": shown})
+        assert answer_to(stack, task) == {"box": {"scan": file}}

@@ -318,6 +318,13 @@ def test_a_file_is_saved_by_a_host_that_can_and_else_in_the_browser(chat):
     assert chat.seen("links")[0].endswith(f"/t/{task_id}")
 
 
+def test_a_file_that_was_stored_without_a_type_is_saved_too(chat):
+    file = {"name": "Beleg.txt", "size": 1, "data": "QQ=="}
+    _, view = chat.open_form("Marked", {"file": file}, capabilities={"serverTools": {}, "downloadFile": {}})
+    view.get_by_role("button", name="Beleg.txt").click()
+    assert [each["blob"] for each in chat.seen("files")] == [file["data"]]
+
+
 def test_a_question_that_the_host_hands_on_leads_to_the_browser(chat):
     _, view = chat.open_form("Marked")
     chat.page.evaluate("""() => {

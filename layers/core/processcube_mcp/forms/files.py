@@ -24,6 +24,8 @@ _BASE64 = re.compile(r"(data:[^,]*,)?[A-Za-z0-9+/=_\r\n-]*")
 _MEDIA_TYPE = re.compile(r"(application|audio|font|image|message|model|text|video)/")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{1,7}$")
 _MAX_WORD_CHARACTERS = 64
+# It is no base64, and has no word that a search could find.
+_LEFT_OUT = "…"
 
 
 def to_files(value: object, *, multiple: bool, held: Sequence[Json] = ()) -> Json | list[Json]:
@@ -134,7 +136,9 @@ def without_bytes(value: Any) -> Any:
         data = value["data"].rpartition(",")[2].rstrip("=")
         size = value["size"] if type(value.get("size")) is int else len(data) * 3 // 4
         shown = {key: item for key, item in value.items() if key not in ("data", "lastModified")}
-        return shown | {"size": size}
+        shown["size"] = size
+        # Any other shape could not be told from plain data if it were sent back.
+        return shown if _is_shown_file(shown) else shown | {"data": _LEFT_OUT}
     return {key: without_bytes(item) for key, item in value.items()}
 
 
@@ -150,9 +154,11 @@ def refuse_shown_files(value: Any, held: Any) -> None:
 
 
 def _is_shown_file(value: Json) -> bool:
-    """Whether an object is just what `without_bytes` leaves of a portal's file."""
-    if value.keys() != {"name", "type", "size"} or type(value["size"]) is not int:
+    """Whether an object is just what `without_bytes` leaves of a file."""
+    if "name" not in value or type(value.get("size")) is not int:
         return False
+    if value.keys() != {"name", "type", "size"}:
+        return value.get("data") == _LEFT_OUT
     # A browser gives no type to a file that it does not know, such as an Outlook message.
     kind = as_text(value["type"])
     return bool(_MEDIA_TYPE.match(kind) if kind else _EXTENSION.search(as_text(value["name"])))

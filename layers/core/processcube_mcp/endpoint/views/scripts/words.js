@@ -45,7 +45,7 @@ export const yesOrNo = (value) => (value ? say("Ja", "Yes") : say("Nein", "No"))
 export const isFile = (value) =>
   typeof value?.name === "string" &&
   Number.isInteger(value.size) &&
-  (typeof value.type === "string" || Object.keys(value).length === 2);
+  (typeof value.type === "string" || value.data === "…");
 
 export function sizeInWords(bytes) {
   const power = Math.min(2, Math.floor(Math.log2(bytes || 1) / 10));
