@@ -125,6 +125,15 @@ def test_what_botocore_does_not_repeat_is_sent_again(table, count, reason):
     assert (refusals, run(records.get("key0")).data) == ([], {"n": 0})
 
 
+def test_what_botocore_has_repeated_is_not_sent_again(table):
+    aws, refusal = Aws(), {"Error": {"Code": "ProvisionedThroughputExceededException"}}
+    refusals = [(SimpleNamespace(status_code=400), refusal)]
+    aws.dynamodb.meta.events.register("before-call", lambda **_: refusals.pop() if refusals else None)
+
+    with pytest.raises(AwsUnavailable, match="ProvisionedThroughputExceeded"):
+        run(RecordTable(aws, table).get("key"))
+
+
 def attempts_on(*keys):
     return [Attempt(key, "anna", ["any"], "sent") for key in keys]
 

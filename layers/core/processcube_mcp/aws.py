@@ -145,11 +145,12 @@ class Table:
     async def _send(self, operation: str, **request: Any) -> Any:
         call = getattr(self._aws.dynamodb, operation)
         # botocore repeats neither a write that has met a transaction, nor a transaction that was throttled.
+        passing = PASSING_FAULTS if operation == "transact_write_items" else ("TransactionConflictException",)
         for pause in CONFLICT_PAUSES:
             try:
                 return await self._aws.call("DynamoDB", call, **request)
             except AwsUnavailable as error:
-                if error.code not in PASSING_FAULTS:
+                if error.code not in passing:
                     raise
             await asyncio.sleep(random.uniform(0, pause))
         return await self._aws.call("DynamoDB", call, **request)
