@@ -2,11 +2,11 @@
 
 from processcube_mcp.engine.client import Engine
 from tests.access.staff import inbox, request, running_office, shown, start
-from tests.support.diagrams import manual_task, user_task
+from tests.support.diagrams import user_task
 
 
 def payment(**properties):
-    return request("Payment", manual_task("Pay", lane="Manager", properties=properties))
+    return request("Payment", user_task("Pay", lane="Manager", properties=properties))
 
 
 def test_a_case_that_moves_to_the_newest_version_takes_no_others_with_it(emulator, issuer, monkeypatch):
@@ -30,13 +30,10 @@ def test_a_case_that_moves_to_the_newest_version_takes_no_others_with_it(emulato
 
 
 def test_a_holder_whom_only_the_running_version_bars_keeps_nobody_out(emulator, issuer):
-    def paying(**properties):
-        return request("Payment", user_task("Pay", lane="Manager", properties=properties))
-
-    with running_office(emulator, issuer, paying(mcpFourEyes="true"), catalog_cache_seconds=0) as office:
+    with running_office(emulator, issuer, payment(mcpFourEyes="true"), catalog_cache_seconds=0) as office:
         case = start(office.lena, "Payment")
         office.engine.reserve(office.task(case), "e-lena")
-        office.engine.deploy(paying())
+        office.engine.deploy(payment())
         office.stack.refresh()
 
         assert inbox(office.max, case)

@@ -166,6 +166,7 @@ def test_a_contract_takes_cents_and_checks_times(started):
     assert "multipleOf" in user.refused("P", payload={"price": 19.995})
     for wrong in ({"at": "2027-02-31T10:00:00Z"}, {"opens": "25:00"}):
         assert "format" in user.refused("P", payload=wrong)
+    assert "needs a date and a local time" in user.refused("P", payload={"at": "31.02.2027"})
     assert "not on the calendar" in user.refused("P", payload={"at": "31.02.2027 10 Uhr"})
     assert "cannot be read" in user.refused("P", payload={"at": "2027-03-01 10.30"})
     payload = {"price": 19.99, "at": "2027-03-01T10:00:00Z", "opens": "09:30:00"}
